@@ -16,7 +16,8 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from threading import Thread
 from typing import TYPE_CHECKING
 
@@ -73,7 +74,6 @@ def _send_request(
 def _serve_requests(server: Connection, client: Connection) -> None:
     """Answer each request with its images or its exception, until the parent closes the pipe."""
     client.close()
-    _exit_with_parent()
     _load_matplotlib()
     with suppress(EOFError, ConnectionError):
         while True:
@@ -99,21 +99,25 @@ def _render_charts(
             # A pool needs POSIX semaphores, which a read-only or full /dev/shm cannot provide.
             with suppress(OSError, NotImplementedError):
                 context = multiprocessing.get_context("fork")
-                pool = ProcessPoolExecutor(worker_count, context, _exit_with_parent)
+                command = multiprocessing.parent_process()
+                pool = ProcessPoolExecutor(worker_count, context, _exit_with_ancestor, (command,))
                 stack.enter_context(pool)
         images = (pool.map if pool else map)(render_chart, charts.values())
         return dict(zip((f"{stem}.{image_format}" for stem in charts), images, strict=True))
 
 
-def _exit_with_parent() -> None:
-    """Start a thread that ends this process when its parent dies, even by SIGKILL."""
+def _exit_with_ancestor(command: BaseProcess | None) -> None:
+    """Start a thread that ends this worker when its parent or `command` dies, even by SIGKILL.
 
-    def wait_for_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+    The render process forks, so it must start no thread. It ends when its pipe closes.
+    """
 
-    Thread(target=wait_for_parent, daemon=True).start()
+    def wait_for_exit() -> None:
+        ancestors = (command, multiprocessing.parent_process())
+        wait([process.sentinel for process in ancestors if process])
+        os._exit(1)
+
+    Thread(target=wait_for_exit, daemon=True).start()
 
 
 def _load_matplotlib() -> None:

@@ -100,3 +100,12 @@ def test_a_killed_parent_leaves_no_worker():
     process.kill()
     # The worker shares these pipes, so they close only when it has ended.
     assert process.communicate(timeout=60) == ("", "")
+
+
+def test_no_process_forks_after_starting_a_thread():
+    report_threads = """
+import threading
+os.register_at_fork(before=lambda: print(threading.active_count(), file=sys.stderr, flush=True))
+"""
+    _, stderr = start_script(before=report_threads).communicate(timeout=60)
+    assert set(stderr.split()) == {"1"}
