@@ -34,7 +34,7 @@ bench:
 	$(VENV)-bench/bin/python bench/run.py $(ONLY)
 
 clean:
-	rm -rf $(VENV) $(VENV)-lowest $(VENV)-spark $(VENV)-bench build out *.egg-info
+	rm -rf $(VENV) $(VENV)-lowest $(VENV)-spark $(VENV)-bench build *.egg-info
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
