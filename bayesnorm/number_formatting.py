@@ -5,6 +5,7 @@ from decimal import Context, Decimal
 
 _MAX_PROBABILITY_DECIMALS = 6
 _MAX_FLOAT_DIGITS = 17
+_MAX_UPPER_LIMIT_RATIO = 1e6
 
 
 def format_estimate(value: float, uncertainty: float) -> str:
@@ -26,9 +27,22 @@ def format_estimate(value: float, uncertainty: float) -> str:
 
 
 def format_interval(lower: float, upper: float, uncertainty: float) -> str:
-    """Return 'lower to upper'. The upper end of a very skewed interval gets fewer digits."""
-    upper_uncertainty = max(uncertainty, (upper - lower) / 100)
-    return f"{format_estimate(lower, uncertainty)} to {format_estimate(upper, upper_uncertainty)}"
+    """Return 'lower to upper'."""
+    return (
+        f"{format_estimate(lower, uncertainty)} to {format_upper_limit(upper, lower, uncertainty)}"
+    )
+
+
+def format_upper_limit(limit: float, reference: float, uncertainty: float) -> str:
+    """Format a `limit` above `reference`, with fewer digits if the distribution is very skewed.
+
+    Far beyond the estimate, the digits say only that the data set no useful limit. There the text
+    is a bound at a power of ten, such as '> 1e+06'.
+    """
+    threshold = _MAX_UPPER_LIMIT_RATIO * (abs(reference) + uncertainty)
+    if limit > threshold > 0:
+        return f"> {10.0 ** math.floor(math.log10(threshold)):.0e}"
+    return format_estimate(limit, max(uncertainty, (limit - reference) / 100))
 
 
 def compute_uncertainty(lower: float, median: float, upper: float) -> float:

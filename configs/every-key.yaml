@@ -35,6 +35,7 @@ log: false
 model: normal  # or t or ar1; naming one turns the safeguards of the default off
 # df: 4
 # batch: day
+tau_prior: jeffreys
 # rounded: 1
 prior:
   mu0: 30

@@ -111,6 +111,13 @@ class Fit(Result):
 
     @cached_property
     @np.errstate(all="ignore")
+    def mean_upper_bounds(self) -> Floats | None:
+        """Each group's one-sided upper limit of `arithmetic_mean` at `level`, if it is reported."""
+        mean = self.quantities.get("arithmetic_mean")
+        return None if mean is None else mean.compute_quantile(self.settings.level)
+
+    @cached_property
+    @np.errstate(all="ignore")
     def sample_capability(self) -> "SampleCapability | None":
         """Each group's classical estimates and count out of spec, if limits were given."""
         if self.spec is None:

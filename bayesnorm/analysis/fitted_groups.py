@@ -14,6 +14,7 @@ from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.options.schema import PRIOR_PARAMETERS
 from bayesnorm.posterior.extended import ExtendedPosterior
 from bayesnorm.posterior.models.base import Model
+from bayesnorm.posterior.models.priors import has_weak_prior
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Posterior
 
@@ -117,6 +118,16 @@ class FittedGroups:
         if isinstance(self.posterior, ExtendedPosterior):
             is_exact[self.posterior.is_fallback] = self.posterior.fallback.scale == 0
         return is_exact
+
+    def get_prior_kinds(self, groups: "FittedGroups | UnfittedGroups") -> Texts:
+        """Return `prior.kind` for each of `groups`, which are these groups or `unfitted`."""
+        is_weak = has_weak_prior(self.data)[groups.group_indices]
+        default = np.where(is_weak, "weakly_informative", "noninformative")
+        return np.where(groups.prior.kappa > 0, "conjugate", default).astype(object)
+
+    def describe_prior_kinds(self) -> str:
+        """Name the kinds of prior that occur, such as "noninformative or weakly informative"."""
+        return " or ".join(sorted(set(self.get_prior_kinds(self)))).replace("_", " ")
 
     def extract_dataset(self) -> Dataset:
         """Return the data of these groups alone."""

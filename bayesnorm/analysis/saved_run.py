@@ -20,7 +20,7 @@ def load_saved_run(path: str, settings: Settings) -> Fit:
     stored = {name: value for name, value in saved.settings.items() if name not in settings.given}
     # Setting `model` disables the sensitivity rule, which needs statistics that a summary lacks.
     settings = replace(settings, **stored, model=saved.model)
-    fit = Fit(settings, (), _restore_posterior(saved, path))
+    fit = Fit(settings, (), _restore_posterior(saved, settings, path))
     # Saved statements are not validated, since an earlier release may have had other rules.
     if "prob" in settings.given:
         validate_statements(settings.prob, fit.fitted)
@@ -28,10 +28,10 @@ def load_saved_run(path: str, settings: Settings) -> Fit:
     return fit
 
 
-def _restore_posterior(saved: SavedSummary, path: str) -> FittedGroups:
-    data, prior = saved.data, saved.prior
-    if load_model(saved.model).is_refittable:
-        return fit_groups(data, load_model(saved.model))
+def _restore_posterior(saved: SavedSummary, settings: Settings, path: str) -> FittedGroups:
+    data, prior, model = saved.data, saved.prior, load_model(saved.model, settings)
+    if model.is_refittable:
+        return fit_groups(data, model)
     if saved.posterior is None:
         raise Refusal(
             f"{path} was made with the {saved.model} model, which needs more of the data than a "
@@ -40,7 +40,7 @@ def _restore_posterior(saved: SavedSummary, path: str) -> FittedGroups:
     indices = np.arange(len(prior))
     fitted = FittedGroups(
         data=data,
-        model=load_model(saved.model),
+        model=model,
         groups=data.groups,
         prior=prior,
         posterior=saved.posterior,

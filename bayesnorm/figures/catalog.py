@@ -181,7 +181,7 @@ def _finish_chart(
         truncate_label(file_names, MAX_LABEL_LENGTH) if file_names else "",
         sample_size or f"n = {fitted.groups.size.sum():,.0f}",
         "" if fitted.model.is_conjugate else f"{fitted.model.name} model",
-        "conjugate prior" if fitted.prior.kappa.any() else "noninformative prior",
+        f"{fitted.describe_prior_kinds()} prior",
         chart.caption,
         f"run {run_code}",
     ]

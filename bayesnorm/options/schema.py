@@ -11,7 +11,7 @@ from bayesnorm.appearance import FIGURES, IMAGE_FORMATS, Appearance
 from bayesnorm.bounds import Bound
 from bayesnorm.data.moments import MAX_SAMPLE_SIZE
 from bayesnorm.errors import format_option
-from bayesnorm.posterior.models import DEFAULT_DF, MIN_DF, NAMED_MODELS
+from bayesnorm.posterior.models import DEFAULT_DF, JEFFREYS, MIN_DF, NAMED_MODELS, TAU_PRIORS
 from bayesnorm.statements import (
     COMPARISON_QUANTITIES,
     OPTIONAL_QUANTITIES,
@@ -152,6 +152,9 @@ class Settings:
     )
     batch: str | None = _declare_option(
         "model", str, "NAME|N", "Column of days, lots or jobs that each have their own mean."
+    )
+    tau_prior: str = _declare_choice(
+        "model", TAU_PRIORS, "Prior on the sd between batches; uniform is BDA3's.", default=JEFFREYS
     )
     rounded: float | None = _declare_option(
         "model", _parse_scale, "STEP", "Each value is known only to within half this step."

@@ -138,6 +138,9 @@ def _find_model_conflicts(command: str, settings: Settings) -> Iterator[Conflict
         message = f"{format_option('df')} belongs to {format_option('model', 't')}. Add that."
         yield Conflict(["df", "model"], message)
     models = select_models(settings)
+    if settings.is_set("tau_prior") and not any(model.tau_prior for model in models):
+        message = f"{format_option('tau_prior')} belongs to {format_option('batch')}. Add that."
+        yield Conflict(["tau_prior", "batch"], message)
     options = [str(MODELS[model.name].option) for model in models]
     for first, second in combinations(models, 2):
         if second.name not in first.combines_with:

@@ -81,7 +81,7 @@ def _build_fit_table(fit: Fit) -> CsvColumns:
     columns |= _build_model_columns(fit.fitted, rows) | _build_verdict_columns(fit.answers)
     if fit.spec is not None:
         columns |= {"lsl": fit.spec.lsl.high, "usl": fit.spec.usl.high}
-    columns |= _build_ar1_columns(fit, "mu") | _build_sample_columns(fit, rows)
+    columns |= _build_ar1_columns(fit, "mu") | _build_optional_columns(fit, rows)
     return columns | _build_plan_columns(fit)
 
 
@@ -114,7 +114,7 @@ def _build_comparison_tables(comparison: Comparison) -> list[CsvColumns]:
     columns |= _flatten_records({name: fit.estimates[name][others] for name in names})
     if comparison.paired_fit is not None:
         columns |= _build_interval_columns("pairs_y_new", comparison.paired_fit.estimates["y_new"])
-    columns |= _build_ar1_columns(comparison, "difference") | _build_sample_columns(fit, others)
+    columns |= _build_ar1_columns(comparison, "difference") | _build_optional_columns(fit, others)
     columns |= _build_plan_columns(comparison)
 
     skipped = comparison.skipped
@@ -162,9 +162,13 @@ def _build_model_columns(fitted: FittedGroups, rows: Ints) -> CsvColumns:
     return {"model": [fitted.model.name] * len(rows), "unit": fitted.groups.unit[rows]}
 
 
-def _build_sample_columns(fit: Fit, rows: Ints) -> CsvColumns:
+def _build_optional_columns(fit: Fit, rows: Ints) -> CsvColumns:
+    """Return the classical estimates and the UCL, for those that the options request."""
     sample = fit.sample_capability
-    return {} if sample is None else _flatten_records({"sample": sample[rows]})
+    columns = {} if sample is None else _flatten_records({"sample": sample[rows]})
+    if fit.mean_upper_bounds is not None:
+        columns["arithmetic_mean_upper_bound"] = fit.mean_upper_bounds[rows]
+    return columns
 
 
 def _build_interval_columns(prefix: str, estimates: Estimates) -> CsvColumns:

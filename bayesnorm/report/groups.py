@@ -12,7 +12,12 @@ import numpy as np
 
 from bayesnorm.data.dataset import Groups
 from bayesnorm.errors import format_count, quote_text, select_wording
-from bayesnorm.number_formatting import format_estimate, format_interval, format_percent
+from bayesnorm.number_formatting import (
+    format_estimate,
+    format_interval,
+    format_percent,
+    format_upper_limit,
+)
 from bayesnorm.numerics.arrays import Floats
 from bayesnorm.posterior.protocol import Estimates
 from bayesnorm.report.blocks import (
@@ -196,11 +201,10 @@ def describe_classical_indices(fit: Fit) -> str:
 def build_ucl_column(fit: Fit) -> ReportColumn:
     """Return the one-sided upper limit of the arithmetic mean at `level`, titled like "UCL95"."""
     level = fit.settings.level
-    limits = fit.quantities["arithmetic_mean"].compute_quantile(level)
+    assert fit.mean_upper_bounds is not None
     estimates = fit.estimates["arithmetic_mean"]
     uncertainties = EstimateFormatter(estimates).uncertainties
-    # As in `format_interval`, a limit far above the median gets fewer digits.
-    cells = map(format_estimate, limits, np.fmax(uncertainties, (limits - estimates.median) / 100))
+    cells = map(format_upper_limit, fit.mean_upper_bounds, estimates.median, uncertainties)
     return ReportColumn(f"UCL{format_percent(level)[:-1]}", list(cells), keep_with_previous=True)
 
 
@@ -335,10 +339,11 @@ def format_tolerance_limits(fit: Fit) -> tuple[list[str], list[str], list[str]]:
     """Return each group's lower bound, upper bound and two-sided interval."""
     limits = fit.tolerance_limits
     assert limits is not None
-    uncertainties = EstimateFormatter(fit.estimates["y_new"]).uncertainties
+    estimates = fit.estimates["y_new"]
+    uncertainties = EstimateFormatter(estimates).uncertainties
     return (
         list(map(format_estimate, limits.lower_bound, uncertainties)),
-        list(map(format_estimate, limits.upper_bound, uncertainties)),
+        list(map(format_upper_limit, limits.upper_bound, estimates.median, uncertainties)),
         list(map(format_interval, limits.interval_lower, limits.interval_upper, uncertainties)),
     )
 

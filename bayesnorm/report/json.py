@@ -24,7 +24,7 @@ from bayesnorm.verdicts import UNDECIDED
 if TYPE_CHECKING:
     from bayesnorm.analysis.comparison import Comparison
     from bayesnorm.analysis.fit import Fit
-    from bayesnorm.analysis.fitted_groups import FittedGroups
+    from bayesnorm.analysis.fitted_groups import FittedGroups, UnfittedGroups
     from bayesnorm.analysis.plan import Plan
     from bayesnorm.analysis.requirements import Answer
     from bayesnorm.analysis.result import Result
@@ -191,9 +191,15 @@ def _iterate_summaries(fit: Fit, rows: Ints, sampling: Record) -> Iterator[Recor
 
 def _build_summaries(fit: Fit, rows: Ints, sampling: Record) -> list[Record]:
     fitted = fit.fitted[rows]
-    fields = _build_model_fields(fitted, fitted.groups, fitted.prior, fitted.conjugate)
+    fields = _build_model_fields(fitted, fitted, fitted.conjugate)
     fields["level"] = repeat(fit.settings.level)
     fields |= _build_quantities(fit.estimates, rows)
+    if fit.mean_upper_bounds is not None:
+        for record, bound in zip(
+            fields["arithmetic_mean"], _convert_column(fit.mean_upper_bounds[rows]), strict=True
+        ):
+            if record is not None:
+                record["upper_bound"] = bound
     fields |= {key: repeat(None) for key in _NULLABLE_KEYS if key not in fields}
     fields["if_autocorrelated"] = _build_ar1_estimates(fit, rows)
     if fit.spec is not None:
@@ -232,13 +238,14 @@ def _build_unfitted_groups(fitted: FittedGroups) -> list[Record]:
     """Return the groups without a proper posterior, which a later run can still update."""
     groups, prior = fitted.unfitted.groups, fitted.unfitted.prior
     posterior = prior.compute_posterior(groups.statistics) if fitted.model.is_conjugate else None
-    fields = _build_model_fields(fitted, groups, prior, posterior)
+    fields = _build_model_fields(fitted, fitted.unfitted, posterior)
     return _add_residuals(_zip_records(**fields), posterior)
 
 
 def _build_model_fields(
-    fitted: FittedGroups, groups: Groups, prior: NormalInvChi2, posterior: NormalInvChi2 | None
+    fitted: FittedGroups, subset: FittedGroups | UnfittedGroups, posterior: NormalInvChi2 | None
 ) -> Fields:
+    groups, kinds = subset.groups, fitted.get_prior_kinds(subset)
     fields: Fields = {}
     if fitted.data.grouped:
         fields = {"group": groups.label, "keys": map(dict, groups.keys)}
@@ -246,8 +253,8 @@ def _build_model_fields(
     constants = {"scale": "log" if fitted.log else "linear", "model": fitted.model.name}
     fields |= {key: repeat(value) for key, value in (constants | fitted.model.parameters).items()}
     fields["prior"] = [
-        {"kind": "conjugate"} | parameters if parameters["kappa0"] else {"kind": "noninformative"}
-        for parameters in _build_parameters(prior, "0")
+        {"kind": kind} | (parameters if kind == "conjugate" else {})
+        for kind, parameters in zip(kinds, _build_parameters(subset.prior, "0"), strict=True)
     ]
     fields["posterior"] = repeat(None) if posterior is None else _build_parameters(posterior, "_n")
     return fields

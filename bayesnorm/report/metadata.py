@@ -14,6 +14,8 @@ from bayesnorm import __version__
 from bayesnorm.data.dataset import Groups, Provenance
 from bayesnorm.errors import format_count, format_names, format_option, quote_text, select_wording
 from bayesnorm.number_formatting import format_estimate, format_percent
+from bayesnorm.posterior.models import JEFFREYS, UNIFORM
+from bayesnorm.posterior.models.priors import WEAK_PRIOR_SCALE, has_weak_prior
 from bayesnorm.statements import MODEL_SCALE_QUANTITIES, TAIL_QUANTITIES
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 _MAX_LISTED = 12
 _UPDATE_RESOLUTION = 1000  # mu_n gets enough digits to check a calculation by hand
+_TAU_PRIOR_SUFFIXES = {None: "", JEFFREYS: "; Jeffreys on tau", UNIFORM: "; uniform on tau"}
 _BOOK = "Gelman et al., Bayesian Data Analysis, 3rd edition"
 
 
@@ -149,8 +152,11 @@ def _describe_excluded_lines(sources: Sequence[Provenance]) -> Iterator[str]:
 
 def _describe_prior(fitted: FittedGroups) -> str:
     prior = fitted.prior
+    if has_weak_prior(fitted.data)[fitted.group_indices].any():
+        scope = " in groups with non-detects, and else noninformative" if fitted.grouped else ""
+        return f"weakly informative on sigma (scale {WEAK_PRIOR_SCALE:g}){scope}"
     if not prior.kappa.any():
-        return "noninformative"
+        return "noninformative" + _TAU_PRIOR_SUFFIXES[fitted.model.tau_prior]
     parameters = {
         "mu0": prior.location.high,
         "kappa0": prior.kappa,
@@ -232,6 +238,13 @@ def _describe_assumptions(fitted: FittedGroups) -> Iterator[str]:
         yield "For constant or tied values, μ was taken as exactly that value (the limit σ → 0)."
     if fitted.prior.kappa.any():
         yield "The prior was the conjugate normal-inverse-χ² given above (§3.3)."
+    elif has_weak_prior(fitted.data)[fitted.group_indices].any():
+        yield (
+            f"The prior was uniform in μ and log σ, times exp(−σ²/(2·{WEAK_PRIOR_SCALE:g}²)) for "
+            "data with left-censored values."
+        )
+    elif fitted.model.tau_prior == JEFFREYS:
+        yield "The prior was uniform in μ and log σ, and Jeffreys' for τ/σ."
     else:
         parameters = ", and in ".join(["μ and log σ", *fitted.model.quantities.values()])
         yield f"The prior was uniform in {parameters}."

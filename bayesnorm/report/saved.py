@@ -15,7 +15,7 @@ from bayesnorm.errors import Refusal, format_names, quote_text
 from bayesnorm.numerics.arrays import Floats, Texts, make_texts
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.options.schema import OPTIONS, Settings
-from bayesnorm.posterior.models import MODELS, load_model
+from bayesnorm.posterior.models import MODELS, UNIFORM, load_model
 from bayesnorm.posterior.models.base import Model
 from bayesnorm.posterior.models.normal import NORMAL
 from bayesnorm.posterior.normal import NormalInvChi2
@@ -216,6 +216,8 @@ def _parse_settings(document: Record, first: Record) -> dict[str, Any]:
             settings[name] = OPTIONS[name].parse(repr(value))
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
+    # Summaries without the key were made when the uniform prior was the only one.
+    settings["tau_prior"] = OPTIONS["tau_prior"].parse(str(first.get("tau_prior", UNIFORM)))
     statements = _parse_texts(first.get("probabilities", []), "statement")
     settings["prob"] = tuple(map(OPTIONS["prob"].parse, statements))
     if first.get("spec"):  # Column names select the limits that `Groups` holds.

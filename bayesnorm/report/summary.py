@@ -113,8 +113,11 @@ def _build_single_group_blocks(fit: Fit) -> Iterator[ReportBlock]:
         yield ReportTable(columns, notes=[describe_classical_indices(fit)])
     if "arithmetic_mean" in fit.quantities:
         ucl = build_ucl_column(fit)
+        [limit] = ucl.cells
         yield (
-            f"With probability {level}, the arithmetic mean is below {ucl.cells[0]} ({ucl.title}).",
+            f"The data set no useful upper limit on the arithmetic mean ({ucl.title} {limit})."
+            if limit.startswith(">")
+            else f"With probability {level}, the arithmetic mean is below {limit} ({ucl.title}).",
         )
     if fit.settings.coverage is not None:
         [lower], [upper], [interval] = format_tolerance_limits(fit)

@@ -112,10 +112,18 @@ def compute_ar1_cdf(values, quantiles):
     return masses | {"rho": [mass[rho < value].sum() for value in quantiles["rho"]]}
 
 
-def compute_batch_cdf(values, batches, quantiles, first_theta):
+def compute_jeffreys_prior(batches, ratio):
+    """Return λ·√Σwⱼ² at each λ in `ratio`."""
+    sizes = np.unique(batches, return_counts=True)[1][:, None]
+    return ratio * np.linalg.norm(sizes / (1 + sizes * ratio**2), axis=0)
+
+
+def compute_batch_cdf(values, batches, quantiles, first_theta, tau_prior):
     """Include the first batch's θ, computed as a best linear prediction."""
     x, weights = make_rule(np.arange(-22, 15.5, 0.25))
     ratio, same, nu = np.exp(x), np.equal.outer(batches, batches), len(values) - 2
+    if tau_prior == "jeffreys":
+        nu, weights = nu + 1, weights * compute_jeffreys_prior(batches, ratio)
     covariances = np.eye(len(values)) + ratio[:, None, None] ** 2 * same
     roots = np.linalg.cholesky(covariances)
     mass, squares, masses = compute_mixture_masses(

@@ -57,9 +57,10 @@ def make_dataset(samples, sides=None, batches=None, log=False):
     return Dataset(groups, log=log, observations=observations, batches=batches)
 
 
-def create_model(data, name=None, df=None, rounded=None):
+def create_model(data, name=None, df=None, rounded=None, tau_prior=None):
     batch = None if data.batches is None else "lot"
-    return select_model(SimpleNamespace(model=name, df=df, rounded=rounded, batch=batch), data)
+    settings = SimpleNamespace(model=name, df=df, rounded=rounded, batch=batch, tau_prior=tau_prior)
+    return select_model(settings, data)
 
 
 def fit_groups(samples, sides=None, batches=None, log=False, prior=None, **options):

@@ -137,7 +137,7 @@ def make_mixture_mass(model, is_within_batch):
     else:
         same = np.equal.outer(BATCHES, BATCHES)
         roots = np.linalg.cholesky(np.eye(n) + np.exp(2 * x)[:, None, None] * same)
-        nu, weights = n - 2, weights * np.exp(x)
+        nu, weights = n - 1, weights * np.exp(x) * brute.compute_jeffreys_prior(BATCHES, np.exp(x))
         ratio = ratio if is_within_batch else np.hypot(1, np.exp(x))
     log_root, kappa, location, squares = brute.solve_least_squares(VALUES, roots)
     masses = brute.normalize_masses(

@@ -116,19 +116,28 @@ def test_ar1_matches_least_squares(values):
 
 
 @pytest.mark.parametrize(
-    ("values", "batches"),
+    ("values", "batches", "tau_prior"),
     [
-        (SERIES, np.arange(25) ** 2 // 150),
-        ([0, 1, 3, 4], [0, 0, 1, 2]),
-        ([0, 1] * 3, [0, 0, 1, 1, 2, 2]),
+        (SERIES, np.arange(25) ** 2 // 150, "uniform"),
+        ([0, 1, 3, 4], [0, 0, 1, 2], "uniform"),
+        ([0, 1] * 3, [0, 0, 1, 1, 2, 2], "uniform"),
+        (SERIES, np.arange(25) ** 2 // 150, "jeffreys"),
+        ([0, 1, 3], [0, 0, 1], "jeffreys"),
+        ([0, 1] * 2, [0, 0, 1, 1], "jeffreys"),
     ],
-    ids=["unbalanced", "minimum batch count", "equal means"],
+    ids=[
+        f"{case}, {prior}"
+        for prior in ("uniform", "jeffreys")
+        for case in ("unbalanced", "minimum batch count", "equal means")
+    ],
 )
-def test_batches_match_least_squares(values, batches):
-    actual = fit_single_group(values, batches=batches)
+def test_batches_match_least_squares(values, batches, tau_prior):
+    actual = fit_single_group(values, batches=batches, tau_prior=tau_prior)
     theta = compute_batch_means(actual)[1][[0]].compute_quantile(brute.QUANTILE_PROBABILITIES)
     assert_cdf_matches(
-        brute.compute_batch_cdf(np.array(values), batches, brute.compute_quantiles(actual), theta)
+        brute.compute_batch_cdf(
+            np.array(values), batches, brute.compute_quantiles(actual), theta, tau_prior
+        )
     )
 
 
@@ -178,8 +187,21 @@ def test_convolution_equals_behrens_fisher_for_small_step(sizes, scale_ratio):
         ({"name": "ar1"}, 2, "rho", "rho"),
         ({"name": "t", "df": 2}, 25, "mu sigma sigma2 y_new", "mu sigma sigma2"),
         ({"name": "t", "df": 1}, 4, "mu sigma sigma2", "mu sigma"),
-        ({"batches": np.arange(25) % 3}, 25, "sigma sigma2", "sigma sigma2"),
-        ({"batches": np.arange(25) % 4}, 25, "mu sigma sigma2 y_new tau", "sigma sigma2"),
+        ({"batches": np.arange(25) % 2}, 25, "sigma sigma2", "sigma sigma2"),
+        ({"batches": np.arange(25) % 3}, 25, "mu sigma sigma2 y_new tau", "sigma sigma2"),
+        ({"batches": [0, 0, 1]}, 3, "sigma", ""),
+        (
+            {"batches": np.arange(25) % 3, "tau_prior": "uniform"},
+            25,
+            "sigma sigma2",
+            "sigma sigma2",
+        ),
+        (
+            {"batches": np.arange(25) % 4, "tau_prior": "uniform"},
+            25,
+            "mu sigma sigma2 y_new tau",
+            "sigma sigma2",
+        ),
         ({"sides": [0] * 3 + [1] * 22}, 25, "mu sigma y_new", ""),
     ],
 )

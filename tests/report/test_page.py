@@ -129,7 +129,7 @@ def test_lab_report_leads_with_the_tested_mean_and_lists_every_group():
         ["a", "b", "c"],
         ["3", "6", "7"],
         ["3", "1", "0"],
-        ["undecided", "undecided", "met"],
+        ["undecided", "met", "met"],
     ]
     assert [overview[title][0] for title in ("arithmetic mean", "UCL95")] == ["-", "-"]
     assert float(overview["arithmetic mean"][1]) == pytest.approx(

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 DEFAULT_DF = 4.0
 # Below this, the posterior can have a mode at every value.
 MIN_DF = 1.0
+JEFFREYS, UNIFORM = TAU_PRIORS = ("jeffreys", "uniform")
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ def select_model(settings: Any, data: "Dataset | None" = None) -> "Model":
     Parameters
     ----------
     settings
-        An object with the options as attributes: `model`, `df`, `batch` and `rounded`.
+        An object with the options as attributes: `model`, `df`, `batch`, `tau_prior` and
+        `rounded`.
     data
         None before the data are read, when censoring is not yet known.
 

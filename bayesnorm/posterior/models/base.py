@@ -55,7 +55,7 @@ class Model:
         Completes "a posterior needs ...".
     quantities
         Each quantity that only this model has, and a phrase that completes "the prior was
-        uniform in ...".
+        uniform in ...", unless `tau_prior` is another.
     answered_warnings
         The codes of the warnings whose cause the model accounts for.
     scale_name
@@ -64,6 +64,8 @@ class Model:
         The degrees of freedom of t noise, or None for normal noise.
     rounded
         The rounding step in the data's units, or None.
+    tau_prior
+        One of `TAU_PRIORS`, or None for a model without τ.
     needs_values
         Whether every value must be read into `Dataset.observations`.
     depends_on_order
@@ -89,6 +91,7 @@ class Model:
     scale_name: str = "sd"
     df: float | None = None
     rounded: float | None = None
+    tau_prior: str | None = None
     needs_values: bool = False
     depends_on_order: bool = False
     is_refittable: bool = False
@@ -102,9 +105,9 @@ class Model:
         return self.description_template.format(df=self.df, rounded=self.rounded)
 
     @property
-    def parameters(self) -> dict[str, float]:
+    def parameters(self) -> dict[str, float | str]:
         """The JSON keys that follow `model`."""
-        parameters = {"df": self.df, "rounded": self.rounded}
+        parameters = {"df": self.df, "rounded": self.rounded, "tau_prior": self.tau_prior}
         return {key: value for key, value in parameters.items() if value is not None}
 
     @property

@@ -1,12 +1,18 @@
-"""Values in batches: y ~ N(θⱼ, σ²) and θⱼ ~ N(μ, τ²), with τ uniform (BDA3 §5.4).
+"""Values in batches: y ~ N(θⱼ, σ²) and θⱼ ~ N(μ, τ²) (BDA3 §5.4).
 
 Given λ = τ/σ, batch j's mean has the variance σ²/wⱼ, where 1/wⱼ = 1/nⱼ + λ². For N values in J
-batches the posterior is then N-Inv-χ² with ν = N − 2 (a flat prior on τ is σ times one on λ), and
+batches the posterior is then N-Inv-χ² with
 
     κ = Σwⱼ,  location = Σwⱼȳⱼ/κ,  νs² = Σ(y − ȳⱼ)² + Σwⱼ(ȳⱼ − location)²,
-    p(λ) ∝ √(Πwⱼ/κ)·s^(−ν).
+    p(λ | y) ∝ p(λ)·√(Πwⱼ/κ)·s^(−ν).
 
-The mixture is over x = log λ. τ, μ and y_new have tails of index J − 2, and σ and θⱼ of index ν.
+    tau_prior   p(λ)       ν       p(λ | y) near 0   for large λ
+    jeffreys    λ·√Σwⱼ²    N − 1   λ                 λ^(−J)
+    uniform     1          N − 2   1                 λ^(1 − J)
+
+Jeffreys' prior is flat in (μ, log σ); a flat prior on τ is σ times one on λ. The mixture is over
+x = log λ. Since s is bounded, σ and θⱼ have tails of index ν. τ, μ and y_new have that of λ,
+which is J − 1 or J − 2, and must be positive.
 """
 
 from dataclasses import replace
@@ -24,6 +30,7 @@ from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.numerics.terms import Terms
 from bayesnorm.posterior.distributions.tabulated import Tabulated, TabulatedScale
 from bayesnorm.posterior.distributions.transformed import LocationScale
+from bayesnorm.posterior.models import JEFFREYS, UNIFORM
 from bayesnorm.posterior.models.base import Model, ModelFit
 from bayesnorm.posterior.models.validation import require_finite_squares
 from bayesnorm.posterior.protocol import Distribution, Posterior
@@ -42,15 +49,16 @@ def fit_batches(model: Model, data: Dataset) -> ModelFit:
     has_variation = np.bincount(batches.group, batches.statistics.sd > 0, group_count) > 0
     reasons[~has_variation] = "no batch that holds two different values"
     batch_counts = np.bincount(batches.group, minlength=group_count)
-    for count, reason in enumerate(["no values", "only one batch", "only two batches"]):
-        reasons[batch_counts == count] = reason
+    reasons[batch_counts == 0] = "no values"
+    reasons[batch_counts == 1] = "only one batch"
+    if model.tau_prior == UNIFORM:
+        reasons[batch_counts == 2] = "only two batches, too few for the uniform prior on tau"
     is_proper = ~reasons.astype(np.bool_)
     batches = batches[is_proper[batches.group]]
     batches = replace(batches, group=(np.cumsum(is_proper) - 1)[batches.group])
     origin = data.groups.statistics.mean[is_proper]
-    return ModelFit(
-        NumericalPosterior.from_solver(HierarchicalMixture(batches, origin), origin), reasons
-    )
+    solver = HierarchicalMixture(batches, origin, is_jeffreys=model.tau_prior == JEFFREYS)
+    return ModelFit(NumericalPosterior.from_solver(solver, origin), reasons)
 
 
 def compute_batch_means(posterior: Posterior) -> tuple[Batches, Distribution]:
@@ -62,18 +70,30 @@ def compute_batch_means(posterior: Posterior) -> tuple[Batches, Distribution]:
     return replace(solver.batches[index], group=group), means
 
 
+def _compute_jeffreys_log_prior(terms: Terms, rows: Ints, x: Floats) -> Floats:
+    """Return log(λ·√Σwⱼ²) at x = log λ, where 1/wⱼ is λ² plus the first parameter of `terms`."""
+
+    def compute_square(lambda2: Floats, variance: Floats, *_: Floats) -> Floats:
+        """Return (λ²wⱼ)², because wⱼ² underflows for a large λ."""
+        return (lambda2 / (variance + lambda2)) ** 2
+
+    return np.log(terms.sum_kernel(compute_square, rows, np.exp(2 * x))) / 2 - x
+
+
 class HierarchicalMixture(ConjugateMixture):
     """The mixture over x = log λ. The unit is the pooled sd, so that Σ(y − ȳⱼ)² = N − J."""
 
     extra_quantities = ("tau",)
     has_extra_variance = True
 
-    def __init__(self, batches: Batches, origin: DoubleFloat) -> None:
+    def __init__(self, batches: Batches, origin: DoubleFloat, is_jeffreys: bool) -> None:
         group, n = batches.group, batches.statistics.n
         self.batches = batches
         self.segments = segments = Segments.from_rows(group)
-        self.nu = self.sigma_tail_index = segments.sum(n) - 2
-        self.mu_tail_index = segments.lengths - 2.0
+        self.is_jeffreys = self.has_odd_density = is_jeffreys
+        lost_df = 1.0 if is_jeffreys else 2.0
+        self.nu = self.sigma_tail_index = segments.sum(n) - lost_df
+        self.mu_tail_index = segments.lengths - lost_df
         self.within_df = segments.sum(n - 1)
         root_sum_squares = np.where(n > 1, batches.statistics.sd * np.sqrt(n - 1), 0.0)
         self.unit = np.hypot.reduceat(root_sum_squares, segments.starts) / np.sqrt(self.within_df)
@@ -113,6 +133,8 @@ class HierarchicalMixture(ConjugateMixture):
         location = weighted_sum / kappa
         between = self.terms.sum_kernel(compute_squares, rows, lambda2, location)
         log_weight = x + (log_product - np.log(kappa) - nu * np.log1p(between / within)) / 2
+        if self.is_jeffreys:
+            log_weight += _compute_jeffreys_log_prior(self.terms, rows, x)
         scale = np.sqrt((within + between) / nu)
         return Component(log_weight, location, kappa, scale, extra_variance=lambda2)
 
@@ -172,10 +194,11 @@ BATCHES = Model(
     fit_function=fit_batches,
     description_template="normal within batches, whose means are normal too",
     citation="§5.4",
-    data_requirement="three batches or more, and two different values within one",
+    data_requirement="two batches or more, and two different values within one",
     quantities={"tau": "the sd τ between batches"},
     answered_warnings=("autocorrelation", "non_normal"),
     scale_name="within-batch sd",
+    tau_prior=JEFFREYS,
     is_refittable=True,
     accepts_summaries=True,
 )

@@ -9,6 +9,10 @@ With the density f and the cdf F of Z, and z(y) = (y − μ)/σ, a value's likel
 μ and σ have tails of index k − 1, where k intervals have two finite ends. On the log scale, a
 rounding interval that contains 0 does not. As σ → 0, each interval that excludes μ contributes a
 factor σ^df, and m equal exact values contribute σ^(1 − m); so too many ties are improper.
+
+The prior of `priors.py` gives σ every moment, and μ the tails of the likelihood at a fixed σ: of
+index at least k(df + 1) − 1. It does not change the limit σ → 0, so values that are all equal
+need a limit below them.
 """
 
 from collections.abc import Callable
@@ -27,6 +31,12 @@ from bayesnorm.numerics.terms import Terms, WeightedValues
 from bayesnorm.posterior.distributions.noise import compute_log_interval_mass, log_cdf
 from bayesnorm.posterior.models import DEFAULT_DF
 from bayesnorm.posterior.models.base import Model, ModelFit
+from bayesnorm.posterior.models.priors import (
+    WEAK_PRIOR_SCALE,
+    compute_weak_log_prior,
+    find_lowest_detection_limits,
+    has_weak_prior,
+)
 from bayesnorm.posterior.models.student_t import (
     compute_min_sigma,
     create_exact_factors,
@@ -37,6 +47,7 @@ from bayesnorm.posterior.solvers.base import NumericalPosterior
 from bayesnorm.posterior.solvers.grid import Grid
 
 _STEP_TOLERANCE = 1e-6  # in steps: interval ends that differ by less are equal but for rounding
+_LOG_TOLERANCE = 1e-12  # logs that differ by less are equal but for rounding
 # With a smaller index, the posterior extends to values of σ that underflow.
 _MIN_LOWER_TAIL_INDEX = 0.5
 # The most by which one censored value lowers d log L/d log σ: the maximum of z·f(z)/F(z).
@@ -55,19 +66,19 @@ _Factor = Callable[[Ints, Floats, Floats], Floats]  # a log likelihood of (rows,
 class IntervalLikelihood:
     """The log likelihood: a sum over `factors`, and closed-form terms for the exact values.
 
-    `has_normal_values` means that the exact values are normal, with mean 0 and sd 1.
+    If the exact values are normal, their mean is 0 and `sum_squares` is Σy². Otherwise it is None.
     """
 
     exact_count: Floats
-    has_normal_values: bool
+    sum_squares: Floats | None
     factors: list[_Factor]
 
     def __call__(self, rows: Ints, mu: Floats, log_sigma: Floats) -> Floats:
         n = self.exact_count[rows, None]
         inverse_sigma = np.exp(-log_sigma)
         total = -n * log_sigma
-        if self.has_normal_values:
-            total = total - (n - 1 + n * mu * mu) * inverse_sigma**2 / 2
+        if self.sum_squares is not None:
+            total = total - (self.sum_squares[rows, None] + n * mu * mu) * inverse_sigma**2 / 2
         return sum((factor(rows, mu, inverse_sigma) for factor in self.factors), total)
 
 
@@ -133,7 +144,8 @@ def fit_intervals(model: Model, data: Dataset) -> ModelFit:
         tied_values.high[groups] = sample.origin.high[is_tied]
         tied_values.low[groups] = sample.origin.low[is_tied]
         sample = sample.select_groups(~is_tied)
-    grid = _create_grid(model, sample, lower_tail_index[~is_tied], data.log)
+    is_weak = has_weak_prior(data)[is_usable][~is_tied]
+    grid = _create_grid(model, sample, lower_tail_index[~is_tied], data.log, is_weak)
     return ModelFit(NumericalPosterior.from_solver(grid, sample.origin), reasons, tied_values)
 
 
@@ -142,24 +154,33 @@ def _find_failure_reasons(model: Model, data: Dataset) -> tuple[Texts, Mask]:
     statistics = data.groups.statistics
     has_variation = statistics.sd > 0
     noun = "measured value" if data.groups.censored.any() else "value"
-    reasons = describe_lack_of_variation(statistics.n, ~has_variation, noun)
+    log_limit = np.log(find_lowest_detection_limits(data) + (model.rounded or 0) / 2)
+    is_above_limit = (statistics.n > 0) & (statistics.mean.high - log_limit > _LOG_TOLERANCE)
+    reasons = describe_lack_of_variation(statistics.n, ~has_variation & ~is_above_limit, noun)
+    readings = cast(Observations, data.observations)
+    for side, relation in ((-1, "below"), (1, "above")):
+        counts = np.bincount(readings.group, readings.count * (readings.side == side), len(reasons))
+        is_censored = (counts > 1) & (counts == data.groups.size)
+        reasons[is_censored] = [
+            f"no measured values: all {count:,.0f} are {relation} their limit"
+            for count in counts[is_censored]
+        ]
     if model.rounded is None:
         return reasons, np.zeros(len(reasons), dtype=bool)
     shape = statistics.shape_statistics
     span = shape.max_deviation - shape.min_deviation
     if data.log:
         span = np.exp((statistics.mean + shape.min_deviation).high) * np.expm1(span)
-        readings = cast(Observations, data.observations)
         is_bounded = (readings.side == 0) & (readings.reading.high > model.rounded / 2)
         bounded_count = np.bincount(
             readings.group[is_bounded], readings.count[is_bounded], len(reasons)
         )
-        reasons[has_variation & (bounded_count < 2)] = (
+        reasons[has_variation & (bounded_count < 2 - has_weak_prior(data))] = (
             "fewer than two values over half a step from zero"
         )
     step_count = span / model.rounded
     reasons[has_variation & (step_count < 1 - _STEP_TOLERANCE)] = "values less than one step apart"
-    return reasons, step_count < 1 + _STEP_TOLERANCE
+    return reasons, has_variation & (step_count < 1 + _STEP_TOLERANCE)
 
 
 def _create_sample(model: Model, data: Dataset, is_usable: Mask, has_two_levels: Mask) -> _Sample:
@@ -228,18 +249,26 @@ def _compute_half_widths(y: Floats, step: float | None, log: bool) -> Floats:
     return np.stack([-np.log1p(-np.minimum(ratio, 1)), np.log1p(ratio)])
 
 
-def _create_grid(model: Model, sample: _Sample, lower_tail_index: Floats, log: bool) -> Grid:
-    """Choose the unit, and compress the terms with a radius from a lower bound on σ."""
+def _create_grid(
+    model: Model, sample: _Sample, lower_tail_index: Floats, log: bool, is_weak: Mask
+) -> Grid:
+    """Choose the unit, and compress the terms with a radius from a lower bound on σ.
+
+    `is_weak` marks the groups with the weakly informative prior. Only their measured values can
+    be all equal, and then their unit is 1.
+    """
     df = model.df or np.inf
     values, segments, n = sample.values, sample.values.segments, sample.statistics.n
     limit_count = sample.count_limits()
-    slope_loss = _SLOPE_LOSS_PER_LIMIT * limit_count
+    has_variation, sample_sd = sample.statistics.sd > 0, np.nan_to_num(sample.statistics.sd)
+    prior_rate = is_weak / WEAK_PRIOR_SCALE
+    slope_loss = _SLOPE_LOSS_PER_LIMIT * limit_count + (prior_rate * sample_sd) ** 2
     half_width = _compute_half_widths(
         sample.origin.high[values.row] + values.value, model.rounded, log
     )[0]
     is_smooth = half_width < (_MAX_COMPRESSIBLE_LOG_WIDTH if log else np.inf)
     if model.df is None:
-        unit = spread = sample.statistics.sd
+        unit, spread = np.where(has_variation, sample_sd, 1), sample_sd
         if model.rounded is not None:
             # The sd of the readings, less the part that rounding can account for.
             weight = np.where(is_smooth, values.weight, 0)
@@ -259,7 +288,7 @@ def _create_grid(model: Model, sample: _Sample, lower_tail_index: Floats, log: b
         min_distance = segments.min(np.where(values.value == 0, np.inf, np.abs(values.value)))
         require_finite_squares(np.abs(values.value), min_distance[values.row])
         # No outlier inflates this unit, and the grid corrects one that is too small at little cost.
-        unit = min_distance * segments.lengths
+        unit = np.where(has_variation, min_distance * segments.lengths, 1)
         min_sigma = compute_min_sigma(values, df, slope_loss, segments.max(half_width))
         value_radius = limit_radius = min(np.sqrt(df), 2) * min_sigma
         mirrored = [replace(part, value=-side * part.value) for side, part in sample.limits.items()]
@@ -270,6 +299,8 @@ def _create_grid(model: Model, sample: _Sample, lower_tail_index: Floats, log: b
         mode_range = find_mode_range(pooled, df, limit_count) / unit
 
     factors: list[_Factor] = []
+    if is_weak.any():
+        factors.append(partial(compute_weak_log_prior, prior_rate * unit))
     exact_count = bounded_count = n
     if model.rounded is not None:
         exact_count = np.zeros(len(n))
@@ -296,14 +327,14 @@ def _create_grid(model: Model, sample: _Sample, lower_tail_index: Floats, log: b
             limits, unit, [limits.value], _MAX_CENSORED_TERMS, "Round the limits to fewer digits."
         )
         factors.append(partial(terms.sum_kernel, partial(_compute_censored_term, df, side)))
-    likelihood = IntervalLikelihood(
-        exact_count, has_normal_values=not model.parameters, factors=factors
-    )
+    sum_squares = None if model.parameters else (n - 1) * has_variation
     return Grid(
-        likelihood,
+        IntervalLikelihood(exact_count, sum_squares, factors),
         unit,
         df,
-        tail_index=bounded_count - 1,
+        nu=np.maximum(bounded_count - 1, 1),
+        mu_tail_index=bounded_count * np.where(is_weak, df + 1, 1) - 1,
+        sigma_tail_index=np.where(is_weak, np.inf, bounded_count - 1),
         lower_tail_index=lower_tail_index,
         mode_range=mode_range,
     )
@@ -357,7 +388,9 @@ CENSORED = Model(
     fit_function=fit_intervals,
     description_template="normal, with some values censored",
     citation="§8.7",
-    data_requirement="at least two different measured values",
+    data_requirement=(
+        "at least two different measured values or, on the log scale, one above a detection limit"
+    ),
     answered_warnings=("non_normal",),
     combines_with=("t", "rounded"),
     accepts_summaries=True,

@@ -75,6 +75,8 @@ class ConjugateMixture(Solver):
         Whether the population's scale differs from σ.
     log_saturation
         If p(x)·e^(−x) and the component are functions of e^(2x), an x below which they vary little.
+    has_odd_density
+        Whether that holds for p(x)·e^(−2x) instead, so that the density of eˣ is an odd function.
     """
 
     nu: Floats
@@ -82,6 +84,7 @@ class ConjugateMixture(Solver):
     mu_tail_index: Floats
     sigma_tail_index: Floats
     has_extra_variance = False
+    has_odd_density = False
     log_saturation: Floats | float = -np.inf
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""The posterior of any likelihood of (μ, log σ), under the prior that is uniform in both.
+"""The posterior of any likelihood of (μ, log σ). A prior that is not flat is one of its factors.
 
 Each marginal density is an adaptive integral of the likelihood over the other parameter, so every
 line of the grid has its own range and spacing.
@@ -54,7 +54,9 @@ class Grid(Solver):
         Takes m row indices, and μ and log σ that broadcast to the shape (m, k).
     df
         (ỹ − μ)/σ is t(df); infinity denotes the normal.
-    tail_index
+    nu
+        The approximate degrees of freedom of σ², for initial estimates.
+    mu_tail_index, sigma_tail_index
         The α with which the tails of μ and the upper tail of σ decay as |value|^(−α).
     lower_tail_index
         The α with which P(σ < s) decays as s^α.
@@ -65,7 +67,9 @@ class Grid(Solver):
     log_likelihood: Callable[[Ints, Floats, Floats], Floats]
     unit: Floats
     df: float
-    tail_index: Floats
+    nu: Floats
+    mu_tail_index: Floats
+    sigma_tail_index: Floats
     lower_tail_index: Floats
     mode_range: Floats
 
@@ -78,7 +82,7 @@ class Grid(Solver):
     def _estimates(self) -> tuple[InitialEstimate, InitialEstimate]:
         """Estimates of μ and log σ, from alternating between their conditional distributions."""
         rows = np.arange(len(self.unit))
-        width = 1 / np.sqrt(self.tail_index + 1)
+        width = 1 / np.sqrt(self.nu + 1)
         mu = InitialEstimate(0 * width, width, *self.mode_range)
         log_sigma = InitialEstimate.from_center(0 * width, width)
         for iteration in range(_MAX_ESTIMATE_ITERATIONS):
@@ -103,7 +107,7 @@ class Grid(Solver):
         """Estimate log σ given μ, as in the normal model."""
         typical, log_sigma = (estimate[rows] for estimate in self._estimates)
         z_squared = ((mu - typical.center) / typical.width) ** 2
-        center = log_sigma.center + np.log1p(z_squared / (self.tail_index[rows] + 1)) / 2
+        center = log_sigma.center + np.log1p(z_squared / (self.nu[rows] + 1)) / 2
         return InitialEstimate.from_center(center, log_sigma.width)
 
     def _condition_on_sigma(self, rows: Ints, log_sigma: Floats) -> LogFunction:
@@ -115,10 +119,10 @@ class Grid(Solver):
     @cached_property
     def mu(self) -> Tabulated:
         estimate = self._estimates[0]
-        estimate = replace(estimate, width=estimate.width * choose_panel_width(self.tail_index))
+        estimate = replace(estimate, width=estimate.width * choose_panel_width(self.nu))
         log_pdf = marginalize(self.log_likelihood, self._estimate_log_sigma, is_smooth=True)
         return Tabulated.from_tail_index(
-            Density.from_log_function(log_pdf, estimate), self.tail_index
+            Density.from_log_function(log_pdf, estimate), self.mu_tail_index
         )
 
     @cached_property
@@ -129,7 +133,7 @@ class Grid(Solver):
             is_smooth=True,
         )
         density = Density.from_log_function(log_pdf, self._estimates[1], _SCALE_ACCURACY)
-        return TabulatedScale(self.unit, density, self.tail_index, self.lower_tail_index)
+        return TabulatedScale(self.unit, density, self.sigma_tail_index, self.lower_tail_index)
 
     @cached_property
     def y_new(self) -> Tabulated:
@@ -150,7 +154,7 @@ class Grid(Solver):
 
         mu, typical = self._estimates
         width = np.hypot(mu.width, np.exp(typical.center)) * choose_panel_width(
-            np.minimum(self.df, self.tail_index)
+            np.minimum(self.df, self.nu)
         )
         density = Density.from_factory(
             make_log_pdf, InitialEstimate.from_center(mu.center, width), _Y_NEW_ACCURACY

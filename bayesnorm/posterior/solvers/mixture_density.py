@@ -2,7 +2,8 @@
 
 The integral over x is taken by the midpoint rule in y, where x = x₀ + log sinh y. That rule needs
 only one node for each sd of the integrand. It converges geometrically although y starts at 0,
-because the integrand is either even in y or negligible there.
+because the integrand is either even in y or negligible there. An odd integrand is made negligible:
+y/step = log(1 + eᵏ), with nodes at equal steps of k that start below 0.
 """
 
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from bayesnorm.posterior.solvers.conjugate_mixture import (
 )
 
 _LINEAR_DISTANCE = 10  # this far from x₀, y is linear in x or in eˣ
+_ODD_NODE_COUNT = 9  # the nodes below k = 0, where an odd integrand decays as e^(2k)
 _PILOT_NODE_COUNT = 96  # the nodes at which the integrand's width is measured
 # The rule needs a node for each sd of log S given x, and ν is reduced to bound their count.
 _MAX_NODE_COUNT = 1e6
@@ -89,21 +91,31 @@ class MixtureDensity(ConjugateMixture):
         pilot = self._compute_nodes(self.parameter.rows, fraction)
         coordinates = [np.log(pilot.scale), np.log(pilot.kappa), pilot.location]
         scale_rate, kappa_rate, location_rate = (_PILOT_NODE_COUNT * np.diff(coordinates)) ** 2
+        log_weight = pilot.log_weight
+        if self.mixture.has_odd_density:
+            # The zero at y = 0 needs no smaller step.
+            log_weight = log_weight - np.log(
+                self._y_low[:, None] / self._y_range[:, None] + fraction
+            )
         nu = np.minimum(self.mixture.nu, _MAX_NODE_COUNT**2 / (2 * scale_rate.max(axis=1)))
         curvature = (
             (2 * nu[:, None] + _LOG_SCALE_CURVATURE) * scale_rate
             + _LOG_KAPPA_CURVATURE * kappa_rate
             + (pilot.kappa / pilot.scale**2)[:, 1:] * location_rate
-        )[:, 1:] + _PILOT_NODE_COUNT**2 * np.abs(np.diff(pilot.log_weight, 2))
+        )[:, 1:] + _PILOT_NODE_COUNT**2 * np.abs(np.diff(log_weight, 2))
         max_curvature = curvature.max(axis=1) + _WEIGHT_CURVATURE * self._y_range**2
         return nu, np.ceil(np.sqrt(max_curvature)).astype(int)
 
     def _make_terms(self, node_counts: Ints) -> Terms:
         """Return the components as (log scale, location, √κ), sorted by scale within each group."""
-        segments = Segments.from_lengths(node_counts)
+        extra_count = _ODD_NODE_COUNT * self.mixture.has_odd_density
+        segments = Segments.from_lengths(node_counts + extra_count)
         row, index = segments.get_entry_indices(self.parameter.rows)
-        fraction = (index - segments.starts[row] + 0.5) / node_counts[row]
-        nodes = self._compute_nodes(row, fraction[:, None])
+        k = (index - segments.starts[row] + 0.5 - extra_count)[:, None]
+        position = np.logaddexp(0, k) if extra_count else k
+        nodes = self._compute_nodes(row, position / node_counts[row, None])
+        # The derivative of `position` with respect to k is exp(k − position).
+        nodes = replace(nodes, log_weight=nodes.log_weight + (k - position))
         nodes = nodes[argsort_within_rows(row, nodes.scale[:, 0])]
         log_peak = LogVariance(self.nu).log_pdf(np.zeros(len(self.nu)))
         weights = np.exp(nodes.log_weight + (log_peak + np.log(2 / node_counts))[row, None])
