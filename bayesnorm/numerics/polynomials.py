@@ -8,14 +8,15 @@ from numpy.polynomial import legendre
 
 from bayesnorm.numerics.arrays import Floats, Ints
 from bayesnorm.numerics.panels import NODES, ORDER, VALUES_TO_LEGENDRE, WEIGHTS, make_nodes
+from bayesnorm.numerics.roots import solve_newton
 
 _LEGENDRE_TO_POWERS = np.stack(
     [np.pad(legendre.leg2poly(basis), (0, ORDER))[:ORDER] for basis in np.eye(ORDER)], 1
 )
 # Each node represents a cell as long as its weight. These are distances from the panel's edge.
-_CELL_EDGES = np.concatenate([[0], np.cumsum(WEIGHTS)])
-_NEWTON_TOLERANCE = 1e-6  # after a step this small, the error is about its square
-_MAX_ITERATIONS = 30
+_CELL_ENDS = np.cumsum(WEIGHTS)
+# Rounding error can put a root at the panel's edge just outside it.
+_DISTANCE_BRACKET = (-0.01, 2.01)
 
 
 def interpolate_nodes(values: Floats) -> Floats:
@@ -40,7 +41,7 @@ def evaluate_derivative(coefficients: Floats, t: Floats) -> Floats:
 def integrate_to_edge(coefficients: Floats, t: Floats, side: Ints) -> Floats:
     """Return ∫ exp P between `t` and `side`, which is −1 or 1."""
     values = np.exp(evaluate_polynomial(coefficients, make_nodes(t, side.astype(float))))
-    return np.asarray(WEIGHTS @ values * np.abs(side - t) / 2)
+    return np.asarray(WEIGHTS @ values * (1 - side * t) / 2)
 
 
 def compute_cell_masses(coefficients: Floats) -> Floats:
@@ -55,25 +56,16 @@ def invert_integral(
 
     Newton's method is applied to the logarithm, starting in the cell that contains the solution.
     """
+    columns = np.arange(len(target))
+
+    def compute_residual(distance: Floats, active: Ints) -> tuple[Floats, Floats]:
+        polynomial, t = coefficients[:, active], side[active] * (1 - distance)
+        mass = np.maximum(offset[active] + integrate_to_edge(polynomial, t, side[active]), 0)
+        return np.log(mass / target[active]), np.exp(evaluate_polynomial(polynomial, t)) / mass
+
     cell_masses = np.where(side < 0, cell_masses, cell_masses[::-1])
     cumulative = offset + np.cumsum(cell_masses, axis=0)
-    active = np.arange(len(target))
     cell = (cumulative[:-1] < target).sum(axis=0)
-    overshoot = np.clip(
-        (cumulative[cell, active] - target) / cell_masses[cell, active], 0, 1 - 1e-9
-    )
-    distance = _CELL_EDGES[cell + 1] - np.fmax(overshoot, 0) * WEIGHTS[cell]
-    min_distance = _CELL_EDGES[np.maximum(cell - 1, 0)]
-    max_distance = _CELL_EDGES[np.minimum(cell + 2, ORDER)]
-    for _ in range(_MAX_ITERATIONS):
-        polynomial = coefficients[:, active]
-        t = side[active] * (1 - distance[active])
-        mass = offset[active] + integrate_to_edge(polynomial, t, side[active])
-        residual = np.log(target[active] / mass)
-        step = np.nan_to_num(residual * mass / np.exp(evaluate_polynomial(polynomial, t)))
-        lower_bound = np.maximum(min_distance[active], 1e-6 * distance[active])
-        distance[active] = np.clip(distance[active] + step, lower_bound, max_distance[active])
-        active = active[np.fmax(np.abs(residual), np.abs(step)) > _NEWTON_TOLERANCE]
-        if not len(active):
-            break
-    return np.asarray(side * (1 - distance))
+    overshoot = (cumulative[cell, columns] - target) / cell_masses[cell, columns]
+    initial = _CELL_ENDS[cell] - np.fmin(np.fmax(overshoot, 0), 1) * WEIGHTS[cell]
+    return side * (1 - solve_newton(compute_residual, initial, columns, bracket=_DISTANCE_BRACKET))

@@ -21,7 +21,7 @@ from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Mask
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogVariance
 from bayesnorm.posterior.distributions.student_t import StudentT
-from bayesnorm.posterior.distributions.transformed import ScaleDistribution, SymmetricLocationScale
+from bayesnorm.posterior.distributions.transformed import LocationScale, ScaleDistribution
 from bayesnorm.posterior.protocol import Distribution
 
 
@@ -92,16 +92,16 @@ class NormalInvChi2(ColumnarRecord):
         return self.scale * np.sqrt(np.maximum(self.nu, 0))
 
     @property
-    def mu(self) -> SymmetricLocationScale:
+    def mu(self) -> LocationScale:
         """μ ~ t(ν, m, s²/κ)."""
         scale = self.scale / np.sqrt(self.kappa)
-        return SymmetricLocationScale(self.location, scale, StudentT(self.nu))
+        return LocationScale(self.location, scale, StudentT(self.nu))
 
     @property
-    def y_new(self) -> SymmetricLocationScale:
+    def y_new(self) -> LocationScale:
         """A new observation, ỹ ~ t(ν, m, s²(1 + 1/κ))."""
         scale = self.scale * np.sqrt(1 + 1 / self.kappa)
-        return SymmetricLocationScale(self.location, scale, StudentT(self.nu))
+        return LocationScale(self.location, scale, StudentT(self.nu))
 
     @property
     def sigma2(self) -> ScaleDistribution:

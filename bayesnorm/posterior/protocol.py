@@ -55,9 +55,6 @@ class StandardDistribution(Vectorized, Protocol):
     def invert_tail(self, mass: Floats, side: Ints) -> Floats:
         """Return the z with P(Z < z) = `mass` where `side` is −1, or P(Z > z) where it is 1."""
 
-    def compute_eti(self, level: float) -> Floats:
-        """Return the two ends of the equal-tailed interval, on the first axis."""
-
     def to_differentiable(self, level: float) -> "DifferentiableDistribution":
         """Return a form that is fast enough to search for the mode and the HDI at `level`."""
 

@@ -23,11 +23,10 @@ from bayesnorm.posterior.derived.regions import NO_LIMIT, Boundary, CoverageRegi
 from bayesnorm.posterior.derived.variables import Variable
 from bayesnorm.posterior.distributions import noise
 from bayesnorm.posterior.distributions.links import Link
-from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogPrecision
+from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogVarianceRatio
 from bayesnorm.posterior.distributions.tabulated import Tabulated
 from bayesnorm.posterior.distributions.transformed import (
     LocationScale,
-    Negated,
     ScaleDistribution,
     Transformed,
 )
@@ -38,6 +37,8 @@ from bayesnorm.posterior.protocol import Distribution, Estimates, Posterior
 # sds, and this fraction of the sd, its table needs the fewest panels.
 _CENTER_SHIFT = 1.2
 _WIDTH_FACTOR = 0.7
+# s²/σ² is χ²(ν)/ν, which is F(ν, ∞). This equals ∞ to within rounding error for every ν.
+_INFINITE_NU = 1e30
 
 
 def compute_pp(
@@ -47,14 +48,12 @@ def compute_pp(
     df = create_population(posterior, is_within_batch).df
     numerator = (usl - lsl).high / (2 * _compute_half_spread(df))
     if isinstance(posterior, NormalInvChi2):
-        return ScaleDistribution(numerator / posterior.scale, LogPrecision(posterior.nu))
+        log_precision = LogVarianceRatio(posterior.nu, np.full(len(posterior), _INFINITE_NU))
+        return ScaleDistribution(numerator / posterior.scale, log_precision)
     scale, rows = tabulate_scale(posterior, is_within_batch)
     factor = numerator / scale.unit[rows]
-    log_index = LocationScale(
-        DoubleFloat.from_value(np.log(factor)),
-        np.ones(len(rows)),
-        Negated(Tabulated.from_density(scale.density)[rows]),
-    )
+    log_index = scale.to_log_distribution(power=-1)[rows]
+    log_index = replace(log_index, location=DoubleFloat.from_value(np.log(factor)))
     return Transformed(log_index, Link.EXP, factor * scale.compute_moments(-1)[:, rows])
 
 

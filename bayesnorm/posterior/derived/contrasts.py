@@ -14,14 +14,12 @@ from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogVarianceRatio
 from bayesnorm.posterior.distributions.student_t import StudentT
 from bayesnorm.posterior.distributions.transformed import (
     LocationScale,
-    Negated,
     ScaleDistribution,
-    SymmetricLocationScale,
     Transformed,
 )
 from bayesnorm.posterior.extended import split_posterior
 from bayesnorm.posterior.normal import NormalInvChi2
-from bayesnorm.posterior.protocol import DifferentiableDistribution, Distribution, Posterior
+from bayesnorm.posterior.protocol import Distribution, Posterior
 
 
 def compute_difference(group: Posterior, baseline: Posterior) -> Distribution:
@@ -46,7 +44,7 @@ def _subtract_uncertain(group: Posterior, baseline: Posterior) -> Distribution:
         standard = BehrensFisher(
             group.mu.scale / scale, group.nu, baseline.mu.scale / scale, baseline.nu
         )
-        return SymmetricLocationScale(group.location - baseline.location, scale, standard)
+        return LocationScale(group.location - baseline.location, scale, standard)
     return subtract_independent(cast(LocationScale, group.mu), cast(LocationScale, baseline.mu))
 
 
@@ -63,12 +61,8 @@ def _subtract_exact(
     mu = cast(LocationScale, (baseline if is_exact else group).mu)
     if is_baseline_exact:
         shifted = replace(mu, location=mu.location - second)
-    elif isinstance(mu, SymmetricLocationScale):
-        shifted = replace(mu, location=first - mu.location)
     else:
-        shifted = LocationScale(
-            first - mu.location, mu.scale, Negated(cast(DifferentiableDistribution, mu.standard))
-        )
+        shifted = replace(mu, location=first - mu.location, scale=-mu.scale)
     finite, infinite = (
         np.flatnonzero(np.isfinite(approximate)),
         np.flatnonzero(np.isinf(approximate)),
@@ -81,7 +75,7 @@ def _subtract_exact(
 def compute_pooled_difference(group: NormalInvChi2, baseline: NormalInvChi2) -> Distribution:
     """Return μ − μ_baseline for a shared σ: t(ν, ȳ − ȳ_baseline, s²(1/n + 1/n_baseline))."""
     scale = np.hypot(group.mu.scale, baseline.mu.scale)
-    return SymmetricLocationScale(group.location - baseline.location, scale, StudentT(group.nu))
+    return LocationScale(group.location - baseline.location, scale, StudentT(group.nu))
 
 
 def compute_sigma_ratio(group: Posterior, baseline: Posterior) -> Distribution:

@@ -6,13 +6,14 @@ A region's boundary is traced by a parameter t > 0, which starts where the inter
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayesnorm.numerics.arrays import ColumnarRecord, Floats
 from bayesnorm.numerics.panels import InitialEstimate
-from bayesnorm.numerics.roots import solve_increasing
+from bayesnorm.numerics.roots import add_derivative, solve_newton
 from bayesnorm.posterior.distributions import noise
 
 # An absent limit lies this many scales from μ, where it excludes no probability.
@@ -26,7 +27,6 @@ _MAX_BIMODAL_NU = 20
 # A fixed rule misses a corner of the boundary that is this many times narrower than the integrand,
 # which matters within this many widths of the mode.
 _MAX_CORNER_RATIO, _MAX_CORNER_DISTANCE = 12, 4
-_LOG_MODE_TOLERANCE = 1e-7  # below the relative width of the integrand at n = 10¹²
 # For a shorter interval, the density times its length is more accurate than a difference of cdfs.
 _MIN_INTERVAL_LENGTH = 1e-7
 
@@ -198,9 +198,10 @@ class CoverageRegion(Region):
         center, width = far - self.min_distance, span * width
         is_curved = (np.abs(near - previous) * np.sqrt(kappa) > 1) | (near + far < 1)
         if is_curved.any():
-            center[is_curved], width[is_curved] = self[is_curved]._search_boundary(
-                kappa[is_curved], nu[is_curved], np.hypot(center, width)[is_curved]
-            )
+            parameters = self[is_curved], kappa[is_curved], nu[is_curved]
+            initial = np.log(np.hypot(center, width)[is_curved])
+            center[is_curved] = np.exp(solve_newton(_compute_mode_residual, initial, *parameters))
+            width[is_curved] = _differentiate_objective(center[is_curved], *parameters)[1] ** -0.5
         # Few values are inside if S is large, or if μ is outside and S is small: two modes.
         is_bimodal = (self.margin < -1) & (distance < 0) & (nu < _MAX_BIMODAL_NU)
         low, high = (np.where(is_bimodal, end, center) for end in (1, 2 - self.margin))
@@ -210,24 +211,25 @@ class CoverageRegion(Region):
         low, high = np.where(is_sharp, [1 / self.min_distance, width], [low, high])
         return InitialEstimate(center, width, low, high)
 
-    def _search_boundary(self, kappa: Floats, nu: Floats, initial: Floats) -> tuple[Floats, Floats]:
-        """Maximise t·v^ν·exp(−(νv² + κz²)/2), where v = 1/S and z = μ/S at the nearer limit."""
-        distance = np.minimum(-self.lower, self.upper)
 
-        def differentiate_objective(t: Floats) -> tuple[Floats, Floats]:
-            """Return the first derivative of its logarithm, and about minus the second."""
-            boundary = self.trace_boundary(t)
-            v, slope = 1 / boundary.scale, boundary.slope
-            z = np.minimum(-boundary.lower, boundary.upper) * v
-            z_slope = distance * v * slope + boundary.density_ratio
-            gradient = 1 / t + nu * (1 - v * v) * slope - kappa * z * z_slope
-            return gradient, t**-2 + nu * (1 + v * v) * slope**2 + kappa * z_slope**2
+def _differentiate_objective(
+    t: Floats, region: CoverageRegion, kappa: Floats, nu: Floats
+) -> tuple[Floats, Floats]:
+    """Return the first derivative of log(t·v^ν·exp(−(νv² + κz²)/2)), and about minus the second.
 
-        def compute_residual(log_t: Floats) -> Floats:
-            return -np.arcsinh(differentiate_objective(np.exp(log_t))[0] * np.exp(log_t))
+    Here v = 1/S and z = μ/S at the nearer limit, on the boundary of `region`.
+    """
+    boundary = region.trace_boundary(t)
+    v, slope = 1 / boundary.scale, boundary.slope
+    z = np.minimum(-boundary.lower, boundary.upper) * v
+    z_slope = np.minimum(-region.lower, region.upper) * v * slope + boundary.density_ratio
+    gradient = 1 / t + nu * (1 - v * v) * slope - kappa * z * z_slope
+    return gradient, t**-2 + nu * (1 + v * v) * slope**2 + kappa * z_slope**2
 
-        mode = np.exp(solve_increasing(compute_residual, np.log(initial), 1, _LOG_MODE_TOLERANCE))
-        return mode, differentiate_objective(mode)[1] ** -0.5
+
+@add_derivative
+def _compute_mode_residual(log_t: Floats, *parameters: Any) -> Floats:
+    return -np.arcsinh(_differentiate_objective(np.exp(log_t), *parameters)[0] * np.exp(log_t))
 
 
 def _estimate_line(

@@ -130,8 +130,5 @@ class VariableDistribution:
     def invert_tail(self, mass: Floats, side: Ints) -> Floats:
         return self._table.invert_tail(mass, side)
 
-    def compute_eti(self, level: float) -> Floats:
-        return self._table.compute_eti(level)
-
     def to_differentiable(self, level: float) -> Tabulated:
         return self._table

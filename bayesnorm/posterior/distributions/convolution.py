@@ -121,8 +121,5 @@ class _Convolution(ColumnarRecord):
     def invert_tail(self, mass: Floats, side: Ints) -> Floats:
         return self._get_table(float(np.min(np.minimum(mass, 1 - mass)))).invert_tail(mass, side)
 
-    def compute_eti(self, level: float) -> Floats:
-        return self.to_differentiable(level).compute_eti(level)
-
     def to_differentiable(self, level: float) -> Tabulated:
         return self._get_table((1 - level) / 2)

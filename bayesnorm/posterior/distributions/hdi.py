@@ -6,12 +6,12 @@ import numpy as np
 from scipy import special
 
 from bayesnorm.numerics.arrays import Floats, Ints, map_chunks
-from bayesnorm.numerics.roots import find_root, solve_newton
+from bayesnorm.numerics.roots import add_derivative, solve_newton
 from bayesnorm.posterior.distributions.links import Link
 from bayesnorm.posterior.protocol import DifferentiableDistribution
 
 _SCAN_EXPONENTS = np.linspace(0, 1, 32)[:, None]
-_SIDES = np.array([[-1], [1]])
+SIDES = np.array([[-1], [1]])
 _MAX_LOG_ODDS = 36.0  # beyond this, the smaller probability is below the machine epsilon
 # A smaller change of slope, per width, is the rounding error of a flat density and not a mode.
 _MIN_SLOPE_CHANGE = 1e-4
@@ -52,17 +52,26 @@ class HdiSearch:
         Maxima are bracketed on a geometric grid on each side of `median`. The pole that a log-t
         density has at 0 does not count as one.
         """
+
+        @add_derivative
+        def compute_residual(
+            fraction: Floats, search: HdiSearch, left: Floats, length: Floats
+        ) -> Floats:
+            return -search._differentiate_log_pdf(left + fraction * length)
+
         width = self.standard.width
-        offsets = width / 8 * (16 * (8 + self.scale * width)) ** _SCAN_EXPONENTS
+        offsets = width / 8 * (16 * (8 + np.abs(self.scale) * width)) ** _SCAN_EXPONENTS
         z = median + np.concatenate([-offsets[::-1], offsets])
         slope = self._differentiate_log_pdf(z)
         has_maximum = (slope[:-1] > 0) & (slope[1:] <= 0)
         has_maximum &= (slope[:-1] - slope[1:]) * width > _MIN_SLOPE_CHANGE
         index, rows = np.nonzero(has_maximum)
         search = self[rows]
-        roots = find_root(
-            search._differentiate_log_pdf, z[index, rows], z[index + 1, rows], tolerance=1e-14
+        left, length = z[index, rows], np.diff(z, axis=0)[index, rows]
+        fraction = solve_newton(
+            compute_residual, np.full(len(rows), 0.5), search, left, length, bracket=(0, 1)
         )
+        roots = left + fraction * length
         heights, maxima = np.full((2, *has_maximum.shape), -np.inf)
         maxima[has_maximum] = roots
         heights[has_maximum] = search.standard.log_pdf(roots) - self.link.log_jacobian(
@@ -79,8 +88,7 @@ class HdiSearch:
         odds puts the mode inside the interval.
         """
 
-        def compute_residual(log_odds: Floats, rows: Ints) -> tuple[Floats, Floats]:
-            search = self[rows]
+        def compute_residual(log_odds: Floats, search: HdiSearch) -> tuple[Floats, Floats]:
             ends = search._compute_ends(level, log_odds)
             log_pdf = search.standard.log_pdf(ends)
             low, high = log_pdf - self.link.log_jacobian(search._to_x(ends))
@@ -92,16 +100,17 @@ class HdiSearch:
 
         initial = np.subtract(*np.log(self.standard.compute_tails(mode)))
         initial = np.nan_to_num(np.clip(initial, -_MAX_LOG_ODDS, _MAX_LOG_ODDS))
-        log_odds = solve_newton(compute_residual, initial, np.arange(len(mode)))
+        log_odds = solve_newton(compute_residual, initial, self)
         log_odds = np.where(np.abs(log_odds) < _MAX_LOG_ODDS, log_odds, log_odds * np.inf)
-        ends = np.array([-np.inf, np.inf])
-        odds = np.stack(np.broadcast_arrays(log_odds, *ends[np.isfinite(self.link.forward(ends))]))
+        odds = np.stack(np.broadcast_arrays(log_odds, -np.inf, np.inf))
         candidates = self._compute_ends(level, odds[:, None])
-        lengths = np.fmin(np.diff(self.link.forward(self._to_x(candidates)), axis=1), np.inf)
+        lengths = np.fmin(
+            np.abs(np.diff(self.link.forward(self._to_x(candidates)), axis=1)), np.inf
+        )
         return np.asarray(np.take_along_axis(candidates, lengths.argmin(axis=0)[None], axis=0)[0])
 
     def _compute_ends(self, level: float, log_odds: Floats) -> Floats:
-        return self.standard.invert_tail((1 - level) * special.expit(-_SIDES * log_odds), _SIDES)
+        return self.standard.invert_tail((1 - level) * special.expit(-SIDES * log_odds), SIDES)
 
     def _to_x(self, z: Floats) -> Floats:
         return self.location + self.scale * z

@@ -6,12 +6,13 @@ There they are smooth and unimodal for every ν, and a width of 10⁻⁶ at ν =
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import factorial
+from typing import Self
 
 import numpy as np
 from scipy import special
 
 from bayesnorm.numerics.arrays import ColumnarRecord, Floats, map_distinct
-from bayesnorm.numerics.roots import solve_increasing
+from bayesnorm.numerics.roots import add_derivative, solve_newton
 
 # Taylor coefficients of Temme's c₀(η) and c₁(η), highest power first.
 _TEMME_C0 = [1 / 25515, -139 / 777600, 1 / 2835, 1 / 864, -2 / 135, 1 / 12, -1 / 3]
@@ -87,35 +88,37 @@ class LogScaleDistribution(ColumnarRecord, ABC):
     def invert_tail(self, mass: Floats | float, side: int) -> Floats:
         """Return the w with P(W < w) = `mass` if `side` is −1, or P(W > w) if it is 1."""
 
-        def solve_distinct(mass: Floats, *nu: Floats) -> Floats:
-            distribution = type(self)(*nu)
+        @add_derivative
+        def compute_residual(z: Floats, distribution: Self, mass: Floats) -> Floats:
             tail = distribution.sf if side > 0 else distribution.cdf
-            initial = -side * special.ndtri(mass) * distribution.width
-            w = solve_increasing(
-                lambda w: side * np.log(mass / tail(w)), initial, distribution.width
-            )
-            return np.where(np.isfinite(initial), w, initial)
+            return side * np.log(mass / tail(z * distribution.width))
+
+        def solve_distinct(mass: Floats, *nu: Floats) -> Floats:
+            distribution, initial = type(self)(*nu), -side * special.ndtri(mass)
+            z = solve_newton(compute_residual, initial, distribution, mass)
+            return np.where(np.isfinite(initial), z, initial) * distribution.width
 
         return map_distinct(solve_distinct, mass, *vars(self).values())
 
-    def find_hdi(self, mass: float, power: int) -> Floats:
-        """Return the two W that bound the highest-density interval of e^(kW/2)."""
-        return map_distinct(
-            lambda *nu: type(self)(*nu)._solve_hdi(max(mass, _MIN_LEVEL), power),
-            *vars(self).values(),
-        )
+    def find_hdi(self, level: float, power: int) -> Floats:
+        """Return the two W that bound the highest-density interval of e^(kW/2).
 
-    def _solve_hdi(self, mass: float, power: int) -> Floats:
-        def compute_residual(log_length: Floats) -> Floats:
-            low, high = self.find_equal_density_points(np.exp(log_length), power)
-            return np.log((1 - mass) / (self.cdf(low) + self.sf(high)))
+        `HdiSearch` compares two rounded log densities, which loses digits if the interval is short.
+        """
+        mass = max(level, _MIN_LEVEL)
 
-        initial = np.log(2 * np.sqrt(2) * special.erfinv(mass) * self.width)
-        return np.stack(
-            self.find_equal_density_points(
-                np.exp(solve_increasing(compute_residual, initial, 0.5)), power
-            )
-        )
+        @add_derivative
+        def compute_residual(log_length: Floats, distribution: Self) -> Floats:
+            low, high = distribution.find_equal_density_points(np.exp(log_length), power)
+            return np.log((1 - mass) / (distribution.cdf(low) + distribution.sf(high)))
+
+        def solve_distinct(*nu: Floats) -> Floats:
+            distribution = type(self)(*nu)
+            initial = np.log(2 * np.sqrt(2) * special.erfinv(mass) * distribution.width)
+            length = np.exp(solve_newton(compute_residual, initial, distribution))
+            return np.stack(distribution.find_equal_density_points(length, power))
+
+        return map_distinct(solve_distinct, *vars(self).values())
 
     def find_mode(self, power: int) -> Floats:
         """Return the W at the mode of e^(kW/2)."""
@@ -124,7 +127,8 @@ class LogScaleDistribution(ColumnarRecord, ABC):
     def find_support(self, depth: Floats | float) -> tuple[Floats, Floats]:
         """Return two W beyond which the density is below e^(−`depth`) of its maximum.
 
-        The log density is concave, so Newton's method converges to them from outside.
+        The log density is concave, so Newton's method converges to them from outside. It needs no
+        bracket, and a few digits suffice, so this is several times as fast as `solve_newton`.
         """
         w = np.multiply.outer([-1, 1], np.ones_like(self.width)) * np.sqrt(2 * depth) * self.width
         w = np.clip(w, -np.log(4 * depth) - 1, np.log(4 * depth) + 1)
@@ -170,45 +174,6 @@ class LogVariance(LogScaleDistribution):
         """Equal densities, L apart, have e^(−w_high) = (1 + k/ν) L/(e^L − 1)."""
         high = np.log(np.expm1(length) / length) - np.log1p(power / self.nu)
         return high - length, high
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class LogPrecision(LogScaleDistribution):
-    """W = log(s²/σ²), the negative of `LogVariance`."""
-
-    nu: Floats
-
-    @property
-    def width(self) -> Floats:
-        return LogVariance(self.nu).width
-
-    def cdf(self, w: Floats) -> Floats:
-        return LogVariance(self.nu).sf(-w)
-
-    def sf(self, w: Floats) -> Floats:
-        return LogVariance(self.nu).cdf(-w)
-
-    def relative_log_pdf(self, w: Floats) -> Floats:
-        return LogVariance(self.nu).relative_log_pdf(-w)
-
-    def log_pdf(self, w: Floats) -> Floats:
-        return LogVariance(self.nu).log_pdf(-w)
-
-    def compute_moments(self, power: int) -> tuple[Floats, Floats]:
-        """Return the moments of s/σ = √(χ²/ν), whose square has mean 1. `power` must be 1."""
-        log_ratio = compute_log_gamma_ratio(self.nu / 2)
-        return np.exp(log_ratio), np.sqrt(-np.expm1(2 * log_ratio))
-
-    def find_equal_density_points(self, length: Floats, power: int) -> tuple[Floats, Floats]:
-        """Equal densities, L apart, have e^w_low = (1 − k/ν) L/(e^L − 1).
-
-        At ν ≤ k the density is highest at zero, and w_high = log L.
-        """
-        low = np.log1p(-power / self.nu) - np.log(np.expm1(length) / length)
-        has_interior_mode = self.nu > power
-        return np.where(has_interior_mode, low, -np.inf), np.where(
-            has_interior_mode, low + length, np.log(length)
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,7 +17,7 @@ LOG1P_MIN_NU = 1000
 
 
 class SymmetricDistribution(ColumnarRecord, ABC):
-    """The part of a `StandardDistribution` that follows from symmetry about 0."""
+    """The part of a `StandardDistribution` that follows from one mode, and symmetry about 0."""
 
     @abstractmethod
     def sf(self, z: Floats) -> Floats:
@@ -44,9 +44,6 @@ class SymmetricDistribution(ColumnarRecord, ABC):
         z = self.isf(np.where(is_interior, tail, 0.25)) if is_interior.any() else self.width
         z = np.select([is_interior, tail == 0, tail == 0.5], [z, np.inf, 0.0], np.nan)
         return np.asarray(side * np.sign(0.5 - mass) * z)
-
-    def compute_eti(self, level: float) -> Floats:
-        return np.multiply.outer([-1, 1], self.compute_half_width(level))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

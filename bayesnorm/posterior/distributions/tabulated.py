@@ -9,12 +9,12 @@ import numpy as np
 from bayesnorm.numerics.arrays import Floats, Ints, Selection
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.double_float import DoubleFloat
+from bayesnorm.posterior.distributions.hdi import SIDES
 from bayesnorm.posterior.distributions.links import Link
 from bayesnorm.posterior.distributions.student_t import complete_tails
 from bayesnorm.posterior.distributions.transformed import LocationScale, Transformed
 
 ONE_SD_LEVEL = 0.68
-_SIDES = np.array([[-1], [1]])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +69,7 @@ class Tabulated:
         return self.density.invert_tail(self.rows, mass, side)
 
     def compute_eti(self, level: float) -> Floats:
-        return self.density.invert_tail(self.rows, (1 - level) / 2, _SIDES)
+        return self.density.invert_tail(self.rows, (1 - level) / 2, SIDES)
 
     def to_differentiable(self, level: float) -> Self:
         return self

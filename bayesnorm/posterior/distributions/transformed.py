@@ -5,17 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Selection
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Selection
 from bayesnorm.numerics.double_float import DoubleFloat
-from bayesnorm.posterior.distributions.hdi import HdiSearch
+from bayesnorm.posterior.distributions.hdi import SIDES, HdiSearch
 from bayesnorm.posterior.distributions.links import Link
 from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogScaleDistribution
-from bayesnorm.posterior.protocol import DifferentiableDistribution, Estimates, StandardDistribution
+from bayesnorm.posterior.distributions.student_t import SymmetricDistribution
+from bayesnorm.posterior.protocol import Estimates, StandardDistribution
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LocationScale(ColumnarRecord):
-    """X = location + scale·Z, where Z has the distribution `standard`."""
+    """X = location + scale·Z, where Z has the distribution `standard`. `scale` may be negative."""
 
     location: DoubleFloat
     scale: Floats
@@ -32,38 +33,39 @@ class LocationScale(ColumnarRecord):
         return -(self.location - x).high / self.scale
 
     def pdf(self, x: DoubleFloat | Floats) -> Floats:
-        return np.exp(self.standard.log_pdf(self.to_z(x))) / self.scale
+        return np.exp(self.standard.log_pdf(self.to_z(x))) / np.abs(self.scale)
 
     def compute_tails(self, x: DoubleFloat | Floats | float) -> tuple[Floats, Floats]:
-        return self.standard.compute_tails(self.to_z(x))
+        tails = self.standard.compute_tails(self.to_z(x))
+        below, above = np.where(self.scale < 0, tails[::-1], tails)
+        return below, above
 
     def compute_quantile(self, p: Floats | float) -> Floats:
-        side: Ints = np.where(p > 0.5, 1, -1)
+        side = np.where((p > 0.5) == (self.scale > 0), 1, -1)
         return self.to_x(self.standard.invert_tail(np.minimum(p, 1 - p), side))
 
     def compute_estimates(self, level: float) -> Estimates:
         mean, sd = self.standard.moments
-        points = self.to_x(self.locate_estimates(level, Link.IDENTITY))
-        return Estimates(self.to_x(mean), self.scale * sd, *points)
+        points = self.locate_estimates(level, Link.IDENTITY)
+        return Estimates(self.to_x(mean), np.abs(self.scale) * sd, *points)
 
     def locate_estimates(self, level: float, link: Link) -> Floats:
-        """Return the z of the median, the mode, the ETI's ends and the HDI's ends of link(X)."""
+        """Return the median, the mode, the ETI's ends and the HDI's ends of link(X)."""
         median = self.standard.invert_tail(np.array(0.5), np.array(1))
-        # Under the identity the location is irrelevant, and a large one would cost precision.
-        location = np.zeros(len(self)) if link is Link.IDENTITY else self.location.high
-        search = HdiSearch(location, self.scale, self.standard.to_differentiable(level), link)
-        mode, *hdi = search.find_mode_and_hdi(level, median)
-        return np.stack([median, mode, *self.standard.compute_eti(level), *hdi])
-
-
-class SymmetricLocationScale(LocationScale):
-    """The case of a unimodal Z that is symmetric about 0, whose HDI equals its ETI."""
-
-    def locate_estimates(self, level: float, link: Link) -> Floats:
-        if link is not Link.IDENTITY:
-            return super().locate_estimates(level, link)
-        ends = self.standard.compute_eti(level)
-        return np.stack([*np.zeros_like(ends), *ends, *ends])
+        if isinstance(self.standard, SymmetricDistribution):
+            eti = SIDES * self.standard.compute_half_width(level)
+        else:
+            eti = self.standard.invert_tail(np.array((1 - level) / 2), SIDES)
+        if link is Link.IDENTITY and isinstance(self.standard, SymmetricDistribution):
+            z = np.stack([median, median, *eti, *eti])
+        else:
+            # Under the identity the location is irrelevant, and a large one would cost precision.
+            location = np.zeros(len(self)) if link is Link.IDENTITY else self.location.high
+            search = HdiSearch(location, self.scale, self.standard.to_differentiable(level), link)
+            mode, *hdi = search.find_mode_and_hdi(level, median)
+            z = np.stack([median, mode, *eti, *hdi])
+        # A negative scale exchanges the two ends of each interval.
+        return link.forward(self.to_x(np.where(self.scale < 0, z[[0, 1, 3, 2, 5, 4]], z)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,7 +139,7 @@ class Transformed:
     def pdf(self, y: DoubleFloat | Floats) -> Floats:
         x = self.link.inverse(DoubleFloat.from_value(y).high)
         log_pdf = self.base.standard.log_pdf(self.base.to_z(x)) - self.link.log_jacobian(x)
-        return np.where(np.isinf(x), 0.0, np.exp(log_pdf) / self.base.scale)
+        return np.where(np.isinf(x), 0.0, np.exp(log_pdf) / np.abs(self.base.scale))
 
     def compute_tails(self, y: DoubleFloat | Floats | float) -> tuple[Floats, Floats]:
         return self.base.compute_tails(self.link.inverse(DoubleFloat.from_value(y).high))
@@ -146,40 +148,6 @@ class Transformed:
         return self.link.forward(self.base.compute_quantile(p))
 
     def compute_estimates(self, level: float) -> Estimates:
-        points = self.link.forward(self.base.to_x(self.base.locate_estimates(level, self.link)))
+        points = self.base.locate_estimates(level, self.link)
         moments = np.full((2, len(self)), np.nan) if self.moments is None else self.moments
         return Estimates(*moments, *points)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Negated(ColumnarRecord):
-    """The `DifferentiableDistribution` of −Z, where Z has the distribution `base`."""
-
-    base: DifferentiableDistribution
-
-    @property
-    def moments(self) -> Floats:
-        mean, sd = self.base.moments
-        return np.stack([-mean, sd])
-
-    @property
-    def width(self) -> Floats:
-        return self.base.width
-
-    def log_pdf(self, z: Floats) -> Floats:
-        return self.base.log_pdf(-z)
-
-    def differentiate_log_pdf(self, z: Floats) -> Floats:
-        return -self.base.differentiate_log_pdf(-z)
-
-    def compute_tails(self, z: Floats) -> tuple[Floats, Floats]:
-        return self.base.compute_tails(-z)[::-1]
-
-    def invert_tail(self, mass: Floats, side: Ints) -> Floats:
-        return -self.base.invert_tail(mass, -side)
-
-    def compute_eti(self, level: float) -> Floats:
-        return -self.base.compute_eti(level)[::-1]
-
-    def to_differentiable(self, level: float) -> "Negated":
-        return self
