@@ -111,13 +111,13 @@ def build_comparison_report(comparison: Comparison) -> Report:
         metadata=build_metadata(fit, method_line),
         methods=describe_methods(fit, method_sentence),
         verdict_counts=_summarize_verdicts(comparison, verdicts),
-        outcome=_describe_outcome(comparison, verdicts),
+        outcome=_describe_outcome(comparison),
         is_comment=True,
         tables_contain_answer=not is_single,
     )
 
 
-def _describe_outcome(comparison: Comparison, verdicts: list[str]) -> str:
+def _describe_outcome(comparison: Comparison) -> str:
     """Return the verdict on the run, which agrees with the exit status."""
     if not comparison.settings.require:
         return ""
@@ -127,12 +127,11 @@ def _describe_outcome(comparison: Comparison, verdicts: list[str]) -> str:
             if comparison.unmet_requirements
             else "Passed."
         )
-    uncomputed_count = _find_uncomputed_rows(comparison).sum()
-    if uncomputed_count:
-        return f"Failed. {format_count(uncomputed_count, 'comparison')} could not be computed."
-    if UNDECIDED in verdicts and FAILED not in verdicts:
-        return "Failed: an undecided result does not pass."
-    return "Failed."
+    has_failure = FAILED in _list_verdicts(comparison)
+    outcome = "Failed." if has_failure else "Undecided, which does not pass."
+    if uncomputed_count := _find_uncomputed_rows(comparison).sum():
+        outcome += f" {format_count(uncomputed_count, 'comparison')} could not be computed."
+    return outcome
 
 
 def _summarize_verdicts(comparison: Comparison, verdicts: list[str]) -> str:

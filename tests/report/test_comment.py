@@ -42,13 +42,20 @@ def test_worst_failure_is_furthest_from_the_bound(cli):
 
 
 @pytest.mark.parametrize(
-    ("policy", "status", "word"), [("pass", 0, "Passed"), ("fail", 3, "Failed")]
+    ("policy", "status", "word"), [("pass", 0, "Passed"), ("fail", 3, "Undecided")]
 )
 def test_outcome_agrees_with_exit_status(cli, policy, status, word):
     suite = build_suite(dict.fromkeys("abcdef", 1), noisy_names="abcde") + "g,new,1e-6\n"
     completed = cli(*GATE, "--undecided", policy, "-q", *MARKDOWN, stdin=suite)
     assert completed.status == status and completed.out.startswith(f"**{word}")
     assert len(completed.err.splitlines()) == 1
+
+
+@pytest.mark.parametrize(("bound", "word"), [(1.02, "Undecided"), (0.2, "Failed")])
+def test_single_comparison_is_headed_by_its_verdict(cli, bound, word):
+    options = ("compare", "--column", "t (s)", "--by", "build", "--log")
+    completed = cli(*options, "--require", f"ratio < {bound}", stdin=build_suite({"a": 1}, "a"))
+    assert completed.status == 3 and completed.out.startswith(word)
 
 
 @pytest.mark.parametrize(("unit", "factor", "expected"), [("s", 1e-6, "µs"), ("B", 1e6, "MB")])
