@@ -36,6 +36,10 @@ def build_comparison(
     ).reshape(-1, 2)
     unmatched = list(matching.find_unmatched())
     fitted = fitted.add_point_masses()
+    if fitted.data.batches is not None and "batch" not in settings.given:
+        # The files of a directory are the batches, and a benchmark may have one run in each.
+        has_replicates = np.bincount(fitted.data.batches.group) >= MIN_CONSTANT_COUNT
+        fitted = add_groups_from_batch_means(fitted, np.flatnonzero(has_replicates))
     block_differences, block_warnings = fit_blocks(fitted, group_pairs)
     if block_differences is not None:
         has_shared_batches = block_differences.kappa > 0

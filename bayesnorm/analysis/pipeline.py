@@ -31,6 +31,11 @@ if TYPE_CHECKING:
     from bayesnorm.analysis.comparison import Comparison
 
 _READ_OPTION_NAMES = [option.name for option in fields(ReadOptions) if option.name in OPTIONS]
+# These name a model or batches, or need a model other than that of batches.
+_OPTIONS_EXCLUDING_FILE_BATCHES = (
+    *("model", "batch", "rounded", "paired", "pair_by", "equal_variance"),
+    *("sigma0", "prior_from", "stats"),
+)
 
 ResultType = TypeVar("ResultType", bound=Result)
 
@@ -49,7 +54,9 @@ class Pipeline:
         fitted.require_posterior()
         notes = describe_natural_bounds(fitted, resolve_spec_limits(fitted, self.settings))
         self.progress.notes += notes
-        return _finish_result(Fit(self.settings, (), fitted), self.progress.notes)
+        return _finish_result(
+            Fit(_add_file_batches(self.settings, fitted.data), (), fitted), self.progress.notes
+        )
 
     def run_check(self) -> Check:
         """Fit the normal model, for posterior predictive checks."""
@@ -75,6 +82,7 @@ class Pipeline:
                 lambda groups: Matching(groups, settings.baseline).list_sets(),
             )
         fitted = self._read_and_fit(options) if pairs is None else self._fit_data(pairs.series)
+        settings = _add_file_batches(settings, fitted.data)
         return _finish_result(build_comparison(fitted, settings, pairs), self.progress.notes)
 
     def run_plan(self) -> Result:
@@ -96,7 +104,7 @@ class Pipeline:
         return self._fit_data(replace(data, history=chain.history), chain.prior)
 
     def _fit_data(self, data: Dataset, prior: Prior | None = None) -> FittedGroups:
-        model = select_model(self.settings, data)
+        model = select_model(_add_file_batches(self.settings, data), data)
         return fit_groups(data, model, prior, self.settings.equal_variance)
 
     def _load_dataset(self, options: ReadOptions) -> Dataset:
@@ -128,6 +136,11 @@ def reuse_fit(fit: Fit, settings: Settings) -> Fit:
     return _finish_result(Fit(inherit_model_options([fit], settings), (), fit.fitted))
 
 
+def _add_file_batches(settings: Settings, data: Dataset) -> Settings:
+    """Set `batch` if the reader made a batch of each file in a directory."""
+    return settings if data.batches is None else replace(settings, batch=settings.batch or "file")
+
+
 def _finish_result(result: ResultType, notes: Sequence[str] = ()) -> ResultType:
     """Attach the notes, and raise now any refusal that the lazy attributes would raise later."""
     # A result keeps no reference to its caller's data.
@@ -148,6 +161,8 @@ def _build_read_options(settings: Settings, sketch: bool) -> ReadOptions:
     return ReadOptions(
         **options,
         is_gate=bool(settings.require),
+        may_be_paired=not ("paired" in settings.given or settings.pair_by or settings.batch),
+        may_batch_files=not any(map(settings.is_set, _OPTIONS_EXCLUDING_FILE_BATCHES)),
         needs_unit=any(bound.unit for bound in bounds),
         # The sketch's extremes give the count of values out of spec.
         sketch=sketch or settings.lsl is not None or settings.usl is not None,

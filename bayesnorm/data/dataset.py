@@ -104,7 +104,14 @@ class Batches(ColumnarRecord):
         return cls(group, label, statistics, SampleStatistics.create_empty(len(group)))
 
 
-GroupedRows = TypeVar("GroupedRows", Batches, Observations, Sketch)
+@dataclass(frozen=True, eq=False, repr=False)
+class CandidateBatches(Batches):
+    """The batches that an unused column would give."""
+
+    significance_level: Floats  # of the test for a batch effect; constant within a group
+
+
+GroupedRows = TypeVar("GroupedRows", CandidateBatches, Batches, Observations, Sketch)
 
 
 def select_group_rows(rows: GroupedRows, indices: Ints) -> GroupedRows:
@@ -171,7 +178,7 @@ class Dataset:
     batches: Batches | None = None
     has_converted_values: bool = False  # some were given in another unit than their group's
     # By column name, the leading rows' batches if that column were named as the batch column.
-    label_runs: Mapping[str, Batches] = field(default_factory=dict)
+    label_runs: Mapping[str, CandidateBatches] = field(default_factory=dict)
     prefixes: Prefixes | None = None
     history: BatchHistory | None = None  # of the earlier runs, whose posterior is the prior
 

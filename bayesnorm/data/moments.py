@@ -51,6 +51,12 @@ class Moments(ColumnarRecord):
         m2 = segments.sum(self.m2 * (self.scale / divisor) ** 2 + self.n * (shift / divisor) ** 2)
         return type(self)(n, DoubleFloat.from_sum(origin, offset), scale, m2)
 
+    def compute_within_share(self, segments: Segments) -> Floats:
+        """Return SS_within/SS_total of the one-way ANOVA of each segment of parts."""
+        merged = self.merge(segments)
+        within = segments.sum(self.m2 * (self.scale / segments.broadcast(merged.scale)) ** 2)
+        return within / merged.m2
+
 
 def choose_origin(values: Floats, approximate_mean: Floats, segments: Segments) -> Floats:
     """Return `approximate_mean` or, where its sum overflowed, the segment's first value."""

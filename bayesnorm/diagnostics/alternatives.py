@@ -7,7 +7,6 @@ from bayesnorm.data.dataset import Batches, Dataset, Observations
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.numerics.arrays import Floats, Mask, Segments
 
-BATCH_EFFECT_LEVEL = 0.05
 # Below this coefficient of variation the two models agree, and the logs have too few digits.
 _MIN_LOGNORMAL_CV = 1e-6
 # The likelihood is flat at its maximum, so EM needs few iterations to find its height.
@@ -60,22 +59,18 @@ def _maximize_censored_likelihood(
 
 
 def has_batch_effect(data: Dataset, column: str) -> Mask:
-    """Return the groups in which the labels of `column` explain the variance, by a one-way ANOVA.
-
-    In sorted values any runs do, so those are exempt.
-    """
+    """Return the groups in which the labels of `column` explain the variance, by one-way ANOVA."""
     is_significant = np.zeros(len(data.groups), dtype=bool)
     batches = data.label_runs[column]
     if len(batches):
-        is_significant[np.unique(batches.group)] = _compute_p_values(batches) < BATCH_EFFECT_LEVEL
-    return is_significant & ~data.groups.statistics.shape_statistics.is_sorted
+        groups, starts = np.unique(batches.group, return_index=True)
+        is_significant[groups] = _compute_p_values(batches) < batches.significance_level[starts]
+    return is_significant
 
 
 def _compute_p_values(batches: Batches) -> Floats:
     """The p-value of F(J − 1, N − J), which is Beta((N − J)/2, (J − 1)/2) at SS_within/SS_total."""
     segments = Segments.from_lengths(np.unique(batches.group, return_counts=True)[1])
-    parts = batches.statistics.moments
-    merged = parts.merge(segments)
-    within = segments.sum(parts.m2 * (parts.scale / segments.broadcast(merged.scale)) ** 2)
-    within_df, between_df = merged.n - segments.lengths, segments.lengths - 1
-    return np.asarray(special.betainc(within_df / 2, between_df / 2, within / merged.m2))
+    within_share = batches.statistics.moments.compute_within_share(segments)
+    within_df, between_df = segments.sum(batches.statistics.n - 1), segments.lengths - 1
+    return np.asarray(special.betainc(within_df / 2, between_df / 2, within_share))

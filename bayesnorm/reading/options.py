@@ -22,6 +22,10 @@ class ReadOptions:
         A column's name, or the sum or difference of two columns or numbers.
     is_gate
         Whether a requirement depends on the data.
+    may_be_paired
+        Whether no option says how the rows of compared columns are related.
+    may_batch_files
+        Whether the options allow each benchmark output in a directory to be a batch.
     needs_unit
         Whether a bound or a limit has a unit, to which that of the data must convert.
     sketch
@@ -36,6 +40,7 @@ class ReadOptions:
     all_columns: bool = False
     by: tuple[str, ...] = ()
     within: tuple[str, ...] = ()
+    baseline: str | None = None
     where: tuple[str, ...] = ()
     left_censored: tuple[str, ...] = ()
     right_censored: tuple[str, ...] = ()
@@ -57,6 +62,8 @@ class ReadOptions:
 
     is_comparison: bool = False
     is_gate: bool = False
+    may_be_paired: bool = False
+    may_batch_files: bool = False
     needs_unit: bool = False
     sketch: bool = False
     keep_values: bool = False

@@ -54,7 +54,6 @@ from bayesnorm.reading.validation.consistency import (
 from bayesnorm.reading.validation.sample import (
     RowSample,
     check_missing_values,
-    describe_pooling,
     merge_samples,
     sample_batch,
 )
@@ -138,7 +137,7 @@ class TableScan:
                 f"{format_option('where')} left out no row; check its spelling and case."
             )
         if any(len(sample.lines) for sample in self._samples):
-            self._validate_sample(merge_samples(self._samples), progress)
+            self._validate_sample(merge_samples(self._samples))
         aggregate, batches = finalize_aggregate(self._aggregates.merge_all(), plan)
         return SourceResult(
             name=name,
@@ -185,7 +184,7 @@ class TableScan:
         if self._row_count % _ROWS_BETWEEN_RELEASES < result.row_count < self._row_count:
             pa.default_memory_pool().release_unused()
 
-    def _validate_sample(self, sample: RowSample, progress: ProgressCallback) -> None:
+    def _validate_sample(self, sample: RowSample) -> None:
         plan = self._plan
         check_missing_values(sample, plan)
         if plan.options.skip_footer != 0 and (reasons := find_summary_rows(sample, plan)):
@@ -204,8 +203,6 @@ class TableScan:
                 f"{reasons[row]}, and would be counted as data.{advice} If it is data, add "
                 f"{format_option('skip_footer', 0)}.",
             )
-        if note := describe_pooling(sample, plan):
-            progress.add_note(note)
 
 
 def _compute_sketch(plan: ReadPlan, jobs: Iterable[_Job]) -> Sketch | None:

@@ -73,6 +73,8 @@ class Schema:
         Whether reading a batch costs too little to be worth a thread.
     default_column, default_keys
         In benchmark output, the indices of the wall time and of the columns that name a benchmark.
+    file_column
+        In a directory, the index of the last column, which holds the name of each row's file.
     zero_advice
         The advice for a value of 0 on the log scale.
     full_names
@@ -89,6 +91,7 @@ class Schema:
     is_in_memory: bool = False
     default_column: int | None = None
     default_keys: tuple[int, ...] = ()
+    file_column: int | None = None
     zero_advice: str = ""
     full_names: Mapping[str, str] = field(default_factory=dict)
     process_status: ProcessStatus = field(default_factory=ProcessStatus)

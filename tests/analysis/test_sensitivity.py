@@ -65,11 +65,12 @@ def test_batch_effect_follows_anova(seed):
     assert ("batch_effect" in list_codes(bayesnorm.fit(table))) == is_significant
 
 
-def test_interleaved_labels_and_sorted_values_are_no_batches():
+def test_interleaved_numbers_and_sorted_values_are_no_batches():
+    numbered = DAYS | {"day": np.repeat([1, 2, 3], 3)}
     order = np.arange(9).reshape(3, 3).T.ravel()
     for rows in (order, np.argsort(DAYS["y"])):
-        table = {name: np.array(column)[rows] for name, column in DAYS.items()}
-        assert "batch_effect" not in list_codes(bayesnorm.fit(table))
+        table = {name: np.array(column)[rows] for name, column in numbered.items()}
+        assert "batch_effect" not in list_codes(bayesnorm.fit(table, column="y"))
 
 
 def test_comparison_consults_shared_batches_as_blocks():

@@ -1,5 +1,6 @@
 """Assembly of the sources' aggregates into a dataset of labelled groups."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.errors import LineError, Refusal, format_names, format_option
 from bayesnorm.numerics.arrays import Floats, make_texts
 from bayesnorm.reading import arrow
+from bayesnorm.reading.aggregation.correlation import refuse_correlated_columns
 from bayesnorm.reading.aggregation.label_runs import concatenate_label_runs, summarize_label_runs
 from bayesnorm.reading.aggregation.moments import Aggregate, concatenate_groups, merge_aggregates
 from bayesnorm.reading.aggregation.prefixes import PrefixAccumulator
@@ -101,7 +103,10 @@ def _refuse_merged_labels(aggregate: Aggregate) -> None:
 def build_dataset(sources: Sequence[SourceResult]) -> Dataset:
     """Join the sources' groups, in order."""
     options = sources[0].plan.options
-    groups = _label_groups(sources)
+    groups, first = _label_groups(sources), sources[0]
+    if len(sources) == 1 and first.plan.checks_correlation and first.labeled_values:
+        refuse_correlated_columns(first.labeled_values, first.aggregate.keys, first.plan)
+    batches = [source.batches for source in sources] if options.batch else _batch_files(sources)
     aggregates = [source.aggregate for source in sources]
     observations = concatenate_groups(
         aggregates, [aggregate.observations for aggregate in aggregates]
@@ -118,11 +123,36 @@ def build_dataset(sources: Sequence[SourceResult]) -> Dataset:
         sketch_source=partial(_join_sketches, sources),
         sources=tuple(map(_build_provenance, sources)),
         observations=None if observations is None else observations.sort_by_group(),
-        batches=concatenate_groups(aggregates, [source.batches for source in sources]),
+        batches=concatenate_groups(aggregates, batches),
         has_converted_values=any(source.has_converted_values for source in sources),
         label_runs=concatenate_label_runs(aggregates, label_runs),
         prefixes=concatenate_groups(aggregates, prefixes),
     )
+
+
+def _batch_files(sources: Sequence[SourceResult]) -> list[Batches | None]:
+    """Return the batches of directories of benchmark outputs, when no option names a column.
+
+    None are needed if each benchmark has one file, or one run in each file: then each value is
+    as independent as it can be made. A label includes its directory, because `old/1.json` and
+    `new/1.json` are separate processes, and not a block.
+    """
+    if not any(
+        batches and len(set(batches.group)) < len(batches) < batches.statistics.n.sum()
+        for batches in (source.batches for source in sources)
+    ):
+        return [None] * len(sources)
+    parts: list[Batches | None] = []
+    for source in sources:
+        if source.batches is None:
+            raise Refusal(
+                f"each file in a directory of benchmark outputs is one replicate, but "
+                f"{format_source_name(source.name)} is not such a directory. Give one for each "
+                f"side, or add {format_option('model', 'normal')} to pool the files."
+            )
+        labels = [os.path.join(source.name, label) for label in source.batches.label]
+        parts.append(replace(source.batches, label=make_texts(labels)))
+    return parts
 
 
 def _join_sketches(sources: Sequence[SourceResult]) -> Sketch | None:
@@ -161,7 +191,11 @@ def _label_groups(sources: Sequence[SourceResult]) -> Groups:
         labels = [
             name for name, (part, _) in zip(names, parts, strict=True) for _ in range(len(part))
         ]
-        within = keys if within_count or len(groups) > len(sources) else None
+        # Two builds have different command lines, so hyperfine's commands need not match.
+        plan = sources[0].plan
+        is_command = plan.columns[0].name == "command" and not plan.options.by
+        has_other_labels = all(keys) and len(set(keys)) > 1 and not is_command
+        within = keys if within_count or len(groups) > len(sources) or has_other_labels else None
         if within and not all(within):
             raise Refusal(
                 f"only some of the files have groups. Name their column with {format_option('by')}."

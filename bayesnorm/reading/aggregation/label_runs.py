@@ -1,4 +1,4 @@
-"""The statistics of columns whose labels come in runs, and so may name batches."""
+"""The statistics of unused columns whose labels may name batches."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,9 +7,9 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from bayesnorm.data.dataset import Batches
+from bayesnorm.data.dataset import CandidateBatches
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.numerics.arrays import Ints, Segments, make_texts
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, Segments, argsort_codes, make_texts
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.reading import arrow
 from bayesnorm.reading.aggregation.moments import Aggregate, concatenate_groups
@@ -17,12 +17,15 @@ from bayesnorm.reading.batch import ParsedBatch, ValueBatch
 from bayesnorm.reading.inference.plan import ReadPlan
 from bayesnorm.reading.parsing.labels import Keys, encode_trimmed_cells, format_cells
 
-_MIN_LABEL_COUNT = 3
+_MIN_RUN_LABEL_COUNT = 3
+_RUNS_LEVEL = 0.05
+# Many tables have several columns of categories, and few of those name batches.
+_CATEGORIES_LEVEL = 0.005
 
 
 def attach_labels(batch: ParsedBatch, plan: ReadPlan) -> ValueBatch | None:
-    """Return the batch's values with the columns `roles.runs` as ids; None without any."""
-    if not plan.roles.runs:
+    """Return the batch's values with the columns `roles.runs` as ids; None if no check needs it."""
+    if not (plan.roles.runs or plan.checks_correlation):
         return None
     ids = {index: format_cells(batch.records.cells[index]) for index in plan.roles.runs}
     if not isinstance(batch.kept, slice):
@@ -32,8 +35,8 @@ def attach_labels(batch: ParsedBatch, plan: ReadPlan) -> ValueBatch | None:
 
 def summarize_label_runs(
     batches: Sequence[ValueBatch], keys: Keys, plan: ReadPlan
-) -> dict[str, Batches]:
-    """Summarize the values by label, for each column of `ids` in which the labels form runs.
+) -> dict[str, CandidateBatches]:
+    """Summarize the values by label, for each column of `ids` that may name batches.
 
     Parameters
     ----------
@@ -44,6 +47,17 @@ def summarize_label_runs(
     """
     if not batches:
         return {}
+    groups, values = concatenate_values(batches, keys, plan)
+    is_measured = np.concatenate([batch.numbers[0].get_sides() == 0 for batch in batches])
+    rows = np.flatnonzero(is_measured & np.isfinite(values.high))
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    return _summarize_columns(batches, plan, rows, groups[rows], values[rows])
+
+
+def concatenate_values(
+    batches: Sequence[ValueBatch], keys: Keys, plan: ReadPlan
+) -> tuple[Ints, DoubleFloat]:
+    """Return each row's index in `keys`, and its value on the model's scale."""
     key_codes = Keys.concatenate([keys, *(batch.keys for batch in batches)]).find_distinct()[1]
     offsets = np.cumsum([keys.count, *(batch.keys.count for batch in batches)])
     groups = np.concatenate(
@@ -53,15 +67,12 @@ def summarize_label_runs(
     values = DoubleFloat.concatenate(
         [DoubleFloat(part.values, part.get_residuals()) for part in numbers]
     ).to_model_scale(plan.options.log)
-    is_measured = np.concatenate([part.get_sides() == 0 for part in numbers])
-    rows = np.flatnonzero(is_measured & np.isfinite(values.high))
-    rows = rows[np.argsort(groups[rows], kind="stable")]
-    return _summarize_columns(batches, plan, rows, groups[rows], values[rows])
+    return groups, values
 
 
 def summarize_difference_runs(
     batches: Sequence[ValueBatch], plan: ReadPlan, lines: Ints, differences: DoubleFloat
-) -> dict[str, Batches]:
+) -> dict[str, CandidateBatches]:
     """Summarize paired differences by the labels that the baseline has on its `lines`.
 
     `differences` has a row for each group, and a column for each of `lines`.
@@ -77,55 +88,99 @@ def summarize_difference_runs(
 
 
 def concatenate_label_runs(
-    aggregates: Sequence[Aggregate], parts: Sequence[Mapping[str, Batches]]
-) -> dict[str, Batches]:
+    aggregates: Sequence[Aggregate], parts: Sequence[Mapping[str, CandidateBatches]]
+) -> dict[str, CandidateBatches]:
     """Concatenate the summaries of each column. `parts` has an entry for each aggregate."""
     columns = {
         name: concatenate_groups(aggregates, [other.get(name) for other in parts])
         for name in dict.fromkeys(chain(*parts))
     }
-    return {name: runs for name, runs in columns.items() if runs is not None}
+    return {name: runs for name, runs in columns.items() if isinstance(runs, CandidateBatches)}
 
 
 def _summarize_columns(
     batches: Sequence[ValueBatch], plan: ReadPlan, rows: Ints, groups: Ints, values: DoubleFloat
-) -> dict[str, Batches]:
+) -> dict[str, CandidateBatches]:
     """`rows` index the concatenation of `batches`, and have the given `groups` and `values`."""
     summaries = {}
     for index in batches[0].ids if len(rows) else ():
+        column = plan.columns[index]
         labels, codes = encode_trimmed_cells(
             pa.concat_arrays([batch.ids[index] for batch in batches])
         )
-        if summary := _summarize_column(groups, labels, codes[rows], values):
-            summaries[plan.columns[index].title] = summary
+        if summary := _summarize_column(groups, labels, codes[rows], values, column.is_numeric):
+            summaries[column.title] = summary
     return summaries
 
 
 def _summarize_column(
-    groups: Ints, labels: pa.Array, codes: Ints, values: DoubleFloat
-) -> Batches | None:
-    """Keep the groups that have three or more labels, each of which is one run of rows.
+    groups: Ints, labels: pa.Array, codes: Ints, values: DoubleFloat, is_numeric: bool
+) -> CandidateBatches | None:
+    """Summarize the groups in which the labels may name batches. `groups` is ascending.
 
-    A label may recur, as a weekday does, if the runs have two or more rows on average.
+    Three or more labels in runs are tested at `_RUNS_LEVEL`. A label may recur, as a weekday does,
+    if the runs have two or more rows on average. In sorted values runs are no evidence, since any
+    runs differ. Otherwise 2 to n/2 labels are tested at `_CATEGORIES_LEVEL`, if they are not
+    numeric or each is one run.
     """
     is_labeled = arrow.get_lengths(labels)[codes] > 0
     groups, codes, values = groups[is_labeled], codes[is_labeled], values[is_labeled]
     batch_keys = groups * len(labels) + codes
     sizes = np.bincount(groups)
     run_counts = np.bincount(groups, np.diff(batch_keys, prepend=-1) != 0)
-    if (run_counts == sizes).all():
+    if len(labels) < 2 or (is_numeric and (run_counts == sizes).all()):
         return None
-    label_counts = np.bincount(np.unique(batch_keys) // len(labels))
-    has_runs = (run_counts == label_counts) | (2 * run_counts <= sizes)
-    has_runs &= (label_counts >= _MIN_LABEL_COUNT) & (run_counts < sizes)
-    rows = np.flatnonzero(has_runs[groups])
+    distinct_keys, batch_sizes = np.unique(batch_keys, return_counts=True)
+    batch_groups = distinct_keys // len(labels)
+    label_counts = np.bincount(batch_groups)
+    has_order = ~find_sorted_groups(groups, values.high) & (run_counts < sizes)
+    is_contiguous = has_order & (run_counts == label_counts)
+    has_runs = is_contiguous | (has_order & (2 * run_counts <= sizes))
+    has_categories = (label_counts > 1) & (2 * label_counts <= sizes)
+    levels = np.select(
+        [
+            has_runs & (label_counts >= _MIN_RUN_LABEL_COUNT),
+            has_categories & (is_contiguous | (not is_numeric)),
+        ],
+        [_RUNS_LEVEL, _CATEGORIES_LEVEL],
+    )
+    rows = np.flatnonzero(levels[groups])
     if not len(rows):
         return None
-    rows = rows[np.argsort(batch_keys[rows], kind="stable")]
-    segments = Segments.from_lengths(np.unique(batch_keys[rows], return_counts=True)[1])
+    rows = rows[argsort_codes(batch_keys[rows], len(sizes) * len(labels))]
+    segments = Segments.from_lengths(batch_sizes[levels[batch_groups] > 0])
     firsts = rows[segments.starts]
-    return Batches.from_statistics(
+    batches = CandidateBatches(
         groups[firsts],
         make_texts(arrow.to_strings(arrow.take_rows(labels, codes[firsts]))),
         SampleStatistics.from_values(values.high[rows], values.low[rows], rows, segments),
+        SampleStatistics.create_empty(len(firsts)),
+        levels[groups[firsts]],
     )
+    return batches[is_contiguous[batches.group] | ~_is_computed_from_values(batches)]
+
+
+def find_sorted_groups(groups: Ints, values: Floats) -> Mask:
+    """Return whether each group's values are monotonic. `groups` is ascending."""
+    steps = np.diff(values, prepend=values[:1]) * (np.diff(groups, prepend=-1) == 0)
+    return np.asarray(np.bincount(groups, steps > 0) * np.bincount(groups, steps < 0) == 0)
+
+
+def _is_computed_from_values(batches: CandidateBatches) -> Mask:
+    """Return, for each batch, whether its group's labels are a function of the values.
+
+    They are if each label has one value, as with a deviation from nominal. They also are if they
+    cut one distribution into disjoint ranges, as grades do. Separate populations can have disjoint
+    ranges too, so the cut must have the higher maximum likelihood: one normal against a normal for
+    each label, drawn with probability nⱼ/N. That is N·log(SS_within/SS_total)/2 > Σ nⱼ log(nⱼ/N).
+    """
+    statistics, shape = batches.statistics, batches.statistics.shape_statistics
+    segments = Segments.from_lengths(np.unique(batches.group, return_counts=True)[1])
+    order = np.lexsort([shape.min, batches.group])
+    overlaps = shape.max[order] >= np.roll(shape.min[order], -1)
+    overlaps[segments.last_indices] = False
+    has_overlap = np.logical_or.reduceat(overlaps, segments.starts)
+    within_share, n = statistics.moments.compute_within_share(segments), segments.sum(statistics.n)
+    label_log_likelihood = segments.sum(statistics.n * np.log(statistics.n)) - n * np.log(n)
+    is_cut = ~has_overlap & (n * np.log(within_share) / 2 > label_log_likelihood)
+    return np.repeat(is_cut | (within_share == 0), segments.lengths)

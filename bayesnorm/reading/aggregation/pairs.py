@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesnorm.data.dataset import Batches, Dataset, PairedData
+from bayesnorm.data.dataset import CandidateBatches, Dataset, PairedData
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.errors import NoDataError
 from bayesnorm.numerics.arrays import Floats, Ints, make_texts
@@ -48,7 +48,7 @@ class _PairedSet:
     differences: Aggregate
     plotted_pairs: list[Floats]
     unmatched_ids: list[str]
-    label_runs: dict[str, Batches]
+    label_runs: dict[str, CandidateBatches]
 
 
 def build_paired_data(
@@ -95,7 +95,7 @@ def _name_id_columns(plan: ReadPlan) -> dict[str, int]:
 def _aggregate_set(sides: Sequence[Side], baseline: SourceResult) -> _PairedSet:
     options = baseline.plan.options
     unmatched_ids: list[str] = []
-    label_runs: dict[str, Batches] = {}
+    label_runs: dict[str, CandidateBatches] = {}
     if options.pair_by is None:
         blocks: Iterable[Rows] = align_by_order(sides)
     else:

@@ -1,6 +1,7 @@
 """Read a directory of part files, as Spark writes them, as one table.
 
-Line numbers continue from one part to the next. A subdirectory `site=a` adds the column `site`.
+Line numbers continue from one part to the next. A subdirectory `site=a` adds the column `site`,
+and the last column is `file`.
 """
 
 import os
@@ -19,6 +20,7 @@ from bayesnorm.reading import arrow
 from bayesnorm.reading.formats.blocks import BLOCK_LINE_COUNT, MAX_BLOCK_SIZE
 from bayesnorm.reading.formats.detect import open_file
 from bayesnorm.reading.formats.text_batches import TextTask
+from bayesnorm.reading.names import find_matching_indices
 from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.parsing.cells import CellKind
 from bayesnorm.reading.table import (
@@ -96,7 +98,9 @@ class _DirectoryTask:
         cells = {i: batch.cells[indices[i]] for i in projection.indices if i in indices}
         for index in set(projection.indices) - indices.keys():
             key = str(self.columns[index].name)
-            labels = arrow.from_strings([segment.part.partition[key] for segment in self.segments])
+            # The only added column that is not a partition key is that of the file names.
+            parts = [segment.part for segment in self.segments]
+            labels = arrow.from_strings([part.partition.get(key, part.name) for part in parts])
             offsets = [segment.line_offset for segment in self.segments]
             cells[index] = arrow.take_rows(labels, np.searchsorted(offsets, lines) - 1)
         excluded = _shift_ranges(batch.excluded_ranges, offset)
@@ -193,7 +197,10 @@ def open_directory(directory: str, options: ReadOptions) -> TableReader:
 
 
 def _create_schema(schema: Schema, parts: Sequence[_Part]) -> Schema:
-    """Add the partition keys as columns, unless the files store them too, as polars does."""
+    """Add the partition keys as columns, unless the files store them too, as polars does.
+
+    Then add the file names, as `file` or, if a column has that name, as `_file`.
+    """
     columns = list(schema.columns)
     stored_names = {column.name for column in columns}
     for key in (key for key in parts[0].partition if key not in stored_names):
@@ -202,7 +209,11 @@ def _create_schema(schema: Schema, parts: Sequence[_Part]) -> Schema:
     for part in parts:
         if part.partition.keys() != parts[0].partition.keys():
             raise Refusal(f"{part.name} has other partition keys than {parts[0].name}. Remove one.")
-    return replace(schema, columns=columns, excluded_ranges=())
+    name = "_file" if find_matching_indices([column.name for column in columns], "file") else "file"
+    file_column = Column(name, [parts[0].name], stated_kind=CellKind.WORD)
+    return replace(
+        schema, columns=[*columns, file_column], file_column=len(columns), excluded_ranges=()
+    )
 
 
 def _merge_statuses(directory: str, parts: Sequence[_Part], options: ReadOptions) -> ProcessStatus:

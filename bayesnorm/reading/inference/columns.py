@@ -22,7 +22,6 @@ _STATS_NAMES = {
     "mean": ("mean", "avg"),
     "sd": ("sd", "stddev_samp", "stddev", "stdev", "std"),
 }
-_MEASUREMENT_KINDS = (CellKind.NUMBER, CellKind.QUANTITY)
 # A summary row differs from data in one of the first label columns, if in any.
 _MAX_LABEL_COLUMNS = 8
 # Each candidate for batch labels is read as text, in the leading rows.
@@ -108,6 +107,7 @@ def infer_roles(
 ) -> ColumnRoles:
     """Resolve the names in `options`, and infer the roles that they leave open."""
     names = [column.name for column in columns]
+    columns = columns[: schema.file_column]  # No role is inferred for the file names.
 
     def find_columns(option_name: str) -> list[int]:
         given = getattr(options, option_name)
@@ -138,6 +138,9 @@ def infer_roles(
     assigned = [*by, *within, *batch, *pair_by, *_get_limit_columns(limits)]
     if len({*assigned, *values}) < len(assigned) + len(values):
         raise Refusal("one column is named twice. Give each option a different one.")
+    if options.may_batch_files and schema.default_column is not None:
+        if schema.file_column is not None and schema.file_column not in assigned:
+            batch = [schema.file_column]
     unseen: list[int] = []
     if not values:
         compared = {index for index, condition in filters if condition.operator == "="}
@@ -188,16 +191,24 @@ def _find_label_columns(columns: Sequence[ColumnProfile], values: Sequence[int])
     return list(islice(candidates, _MAX_LABEL_COLUMNS))
 
 
-def find_run_columns(columns: Sequence[ColumnProfile], roles: ColumnRoles) -> list[int]:
-    """Return the unused label columns, and others whose sample mostly repeats the row above."""
-    used = {*roles.keys, *roles.values, roles.pair_by}
-    repeating = (
-        column.index
-        for column in columns
-        if 2 * sum(map(eq, column.sample, column.sample[1:])) >= len(column.sample) - 1 > 0
-        and column.may_be_label
+def find_run_columns(
+    schema: Schema, columns: Sequence[ColumnProfile], roles: ColumnRoles
+) -> list[int]:
+    """Return the unused columns whose labels may name batches."""
+    candidates = set() if schema.file_column is None else {schema.file_column}
+    if schema.may_hold_summary_rows:
+        repeating = (column.index for column in columns if _has_repeating_labels(column))
+        candidates.update(roles.labels, islice(repeating, _MAX_RUN_COLUMNS))
+    used = {*roles.keys, *roles.values, *roles.limit_columns, *roles.units.values(), roles.pair_by}
+    return sorted(candidates - used)
+
+
+def _has_repeating_labels(column: ColumnProfile) -> bool:
+    """Return whether the sample mostly repeats the row above or, unless numeric, any row."""
+    sample = column.sample
+    return 2 * sum(map(eq, sample, sample[1:])) >= len(sample) - 1 > 0 or (
+        0 < 2 * len(set(sample)) <= len(sample) and not column.is_numeric
     )
-    return sorted({*roles.labels, *islice(repeating, _MAX_RUN_COLUMNS)} - used)
 
 
 def _parse_limit_terms(
@@ -247,7 +258,7 @@ def _infer_value_columns(
         for column in unassigned
         if not (column.is_row_index or column.is_censoring_flag or column.index in compared)
     ] or unassigned
-    chosen = [column for column in candidates if column.kind in _MEASUREMENT_KINDS]
+    chosen = [column for column in candidates if column.is_numeric]
     if not (all_columns and chosen):
         chosen = [_choose_only_column(chosen, candidates)]
     values = [column.index for column in chosen]

@@ -65,6 +65,11 @@ class ReadPlan:
         return len(self.roles.values) > 1 and not self.options.stats
 
     @property
+    def checks_correlation(self) -> bool:
+        """Whether its value columns are compared as independent, although no option says so."""
+        return self.is_stacked and self.options.is_comparison and self.options.may_be_paired
+
+    @property
     def samples_rows(self) -> bool:
         """Whether the leading and trailing rows are searched for rows that are not data."""
         if self.schema.is_in_memory and not any(
@@ -83,9 +88,8 @@ class ReadPlan:
 
     def get_name(self, index: int) -> str | None:
         """Return a column's title, or None for the unnamed column of a one-column table."""
-        return (
-            self.columns[index].title if len(self.columns) > 1 else self.columns[index].name or None
-        )
+        column = self.columns[index]
+        return column.title if self.columns[1 : self.schema.file_column] else column.name or None
 
 
 def infer_plan(reader: TableReader, options: ReadOptions) -> tuple[ReadPlan, Iterator[ReadTask]]:
@@ -107,8 +111,8 @@ def infer_plan(reader: TableReader, options: ReadOptions) -> tuple[ReadPlan, Ite
         tasks = reader.iter_tasks(range(len(columns)), ())
         columns, tasks = _resample_columns(columns, tasks, lambda column: column.is_unseen, [])
     roles = infer_roles(schema, columns, options)
-    if schema.may_hold_summary_rows and not options.stats and options.batch is None:
-        roles = replace(roles, runs=find_run_columns(columns, roles))
+    if not options.stats and roles.batch is None:
+        roles = replace(roles, runs=find_run_columns(schema, columns, roles))
     if tasks is None:
         required = {*roles.numeric_columns, *roles.text_columns, *roles.unseen}
         required |= {flag.index for flag in roles.flags}

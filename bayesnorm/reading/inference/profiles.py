@@ -112,6 +112,11 @@ class ColumnProfile:
         return bool(has_index_name) and (self.kind is not CellKind.NUMBER or self.has_ids)
 
     @property
+    def is_numeric(self) -> bool:
+        """Whether it holds numbers, with or without a unit."""
+        return self.kind in (CellKind.NUMBER, CellKind.QUANTITY)
+
+    @property
     def may_be_label(self) -> bool:
         text_kinds = (CellKind.WORD, CellKind.MALFORMED, CellKind.DATE)
         return self.kind in text_kinds or bool(self.integers) or not self.name

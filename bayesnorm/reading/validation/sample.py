@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from bayesnorm.errors import LineError, format_option, quote_text
+from bayesnorm.errors import LineError
 from bayesnorm.numerics.arrays import Floats, Ints, Mask
 from bayesnorm.reading import arrow
 from bayesnorm.reading.batch import ParsedBatch
@@ -19,9 +19,6 @@ from bayesnorm.reading.table import LEADING_ROW_COUNT, TRAILING_ROW_COUNT
 
 # A summary row is one in every value column, so a few columns are enough to find it.
 _MAX_VALUE_COLUMNS = 6
-# Labels get a note if they explain this share of the variance, at this p-value.
-_MIN_POOLED_SHARE = 0.9
-_MAX_POOLED_P_VALUE = 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,37 +153,3 @@ def check_missing_values(sample: RowSample, plan: ReadPlan) -> None:
                     "if its cells have shifted; if it belongs to a second table, save each table "
                     "as a file.",
                 )
-
-
-def describe_pooling(sample: RowSample, plan: ReadPlan) -> str | None:
-    """Return a note if ungrouped values differ mostly by a column of labels.
-
-    For small k, k labels explain a share R² of the variance of n values with a p-value of about
-    (1 − R²)^((n − k)/2).
-    """
-    roles = plan.roles
-    is_counted = sample.is_counted
-    n = int(is_counted.sum())
-    if (
-        roles.keys
-        or roles.batch is not None
-        or len(roles.values) > 1
-        or plan.options.is_paired
-        or not n
-    ):
-        return None
-    deviations = sample.values[0][is_counted] - sample.values[0][is_counted].mean()
-    for index, (_, codes) in sample.labels.items():
-        sizes = np.bincount(codes[is_counted])
-        k = np.count_nonzero(sizes)
-        if plan.columns[index].kind is not CellKind.WORD or not 1 < k <= n / 2:
-            continue
-        sums = np.bincount(codes[is_counted], deviations)
-        share = min((sums**2 / np.maximum(sizes, 1)).sum() / (deviations**2).sum(), 1)
-        if share > _MIN_POOLED_SHARE and (1 - share) ** ((n - k) / 2) < _MAX_POOLED_P_VALUE:
-            title = plan.columns[index].title
-            return (
-                f"the labels in column {quote_text(title)} explain nearly all of the spread, and"
-                f" their values are pooled. To keep them apart, add {format_option('by', title)}."
-            )
-    return None

@@ -137,10 +137,18 @@ def test_matches_benchmark_whose_name_becomes_shared(cli):
     assert (row["within"], row["difference_median"]) == ("run (n=2)", "0")
 
 
-def test_notes_comparison_of_differently_named_benchmarks(cli):
+def test_refuses_comparison_of_differently_named_benchmarks(cli):
     Path("old").write_text(GO.format(package="a"))
     Path("new").write_text(GO.format(package="a").replace("Sum", "Sort"))
-    assert "'BenchmarkSort-2'" in cli("compare", "old", "new").err
+    assert "'BenchmarkSum-2' is not in 'new'" in cli.run_expecting_error("compare", "old", "new")
+
+
+def test_compares_two_hyperfine_commands_with_a_note(cli):
+    for name in ("old", "new"):
+        result = {"command": f"./{name}", "times": [1.0, 1.2, 1.1]}
+        Path(name).write_text(json.dumps({"results": [result]}))
+    completed = cli("compare", "old", "new")
+    assert completed.status == 0 and "different benchmarks: './old', './new'" in completed.err
 
 
 def get_means(cli, content):

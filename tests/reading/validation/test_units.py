@@ -10,7 +10,7 @@ from tests.reading.datasets import get_refusal, read_text
 
 
 def test_capital_in_brackets_is_group_name_or_temperature_scale(cli):
-    table = "Score ({}),Score ({})\n78,82\n85,88\n69,75\n".format
+    table = "Score ({}),Score ({})\n78,82\n85,88\n69,85\n".format
     assert cli("compare", "--all-columns", stdin=table(*"AB")).err == ""
     assert "'°F'" in cli.run_expecting_error("compare", "--all-columns", stdin=table(*"CF"))
     assert read_text("Force (N),Load (N)\n1,2\n2.5,3\n", column=("1",)).groups.unit[0] == "N"
