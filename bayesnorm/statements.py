@@ -7,36 +7,8 @@ from decimal import Context, Decimal
 
 from bayesnorm.bounds import UNIT_PATTERN, Bound
 from bayesnorm.errors import quote_text, suggest_match
-from bayesnorm.posterior.models import MODEL_QUANTITIES
+from bayesnorm.quantities import QUANTITIES, Quantity
 from bayesnorm.units import get_conversion_factor
-
-SPEC_QUANTITIES = ("pp", "ppk", "cp", "cpk", "out_of_spec")
-WITHIN_BATCH_QUANTITIES = ("cp", "cpk")
-TAIL_QUANTITIES = ("y_new", "ppk", "cpk", "out_of_spec")
-OPTIONAL_QUANTITIES = ("arithmetic_mean", "cv", "effect_size")  # reported only on request
-COMPARISON_QUANTITIES = ("difference", "sigma_ratio", "ratio", "effect_size")
-DATA_UNIT_QUANTITIES = (
-    "mu",
-    "sigma",
-    "y_new",
-    "geometric_mean",
-    "arithmetic_mean",
-    "tau",
-    "difference",
-)
-MODEL_SCALE_QUANTITIES = ("mu", "sigma", "sigma2", "tau", "difference")  # of the logs, under --log
-QUANTITIES = (
-    "mu",
-    "sigma",
-    "sigma2",
-    "y_new",
-    "geometric_mean",
-    "arithmetic_mean",
-    "cv",
-    *MODEL_QUANTITIES,
-    *SPEC_QUANTITIES,
-    *COMPARISON_QUANTITIES,
-)
 
 _BOUND = re.compile(
     rf"([+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{{1,4}})?)\s*({UNIT_PATTERN})?"
@@ -54,6 +26,11 @@ class Statement:
     quantity: str
     lower: Bound | None
     upper: Bound | None
+
+    @property
+    def traits(self) -> Quantity:
+        """The quantity's row of the table."""
+        return QUANTITIES[self.quantity]
 
     @property
     def bounds(self) -> list[Bound]:
@@ -98,12 +75,13 @@ def _parse_quantity(text: str) -> str:
 def _parse_bound(text: str, operator: str, quantity: str) -> Bound:
     [(number, unit)] = _BOUND.findall(text)
     is_inclusive = operator.endswith("=")
-    if quantity in ("out_of_spec", "cv") and (exponent := _PROPORTION_EXPONENTS.get(unit.lower())):
+    traits, exponent = QUANTITIES[quantity], _PROPORTION_EXPONENTS.get(unit.lower())
+    if traits.unit in ("proportion", "probability") and exponent:
         return Bound(Decimal(number).scaleb(exponent, Context()), "", is_inclusive)
-    if quantity == "out_of_spec" and (unit or Decimal(number) >= 1):
-        raise ValueError(f"out_of_spec is a proportion, below 1. Write {number}% or {number} ppm.")
-    if unit and quantity not in DATA_UNIT_QUANTITIES:
-        alternative = ", or put the bound on sigma" if quantity == "sigma2" else ""
+    if traits.unit == "probability" and (unit or Decimal(number) >= 1):
+        raise ValueError(f"{quantity} is a proportion, below 1. Write {number}% or {number} ppm.")
+    if unit and not traits.takes_unit:
+        alternative = ", or put the bound on sigma" if traits.unit == "variance" else ""
         raise ValueError(
             f"{quantity} takes no unit, but got {quote_text(unit)}. Give a plain "
             f"number{alternative}."

@@ -10,7 +10,7 @@ PACKAGE = ROOT / "bayesnorm"
 # Each layer may import those on the lines above its own. Imports for type checking are exempt.
 LAYERS = [
     {"errors", "progress", "parallel", "number_formatting", "escaping", "lazy_mapping"},
-    {"units"},
+    {"units", "quantities"},
     {"bounds", "numerics"},
     {"data", "parsers", "verdicts"},
     {"appearance", "reading", "posterior"},

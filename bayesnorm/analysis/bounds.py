@@ -11,7 +11,7 @@ from bayesnorm.errors import Refusal, format_names, format_option, quote_text
 from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Mask, Texts
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.options.schema import Settings
-from bayesnorm.statements import DATA_UNIT_QUANTITIES, MODEL_SCALE_QUANTITIES, Statement
+from bayesnorm.statements import Statement
 from bayesnorm.units import get_conversion_factor
 
 
@@ -97,8 +97,8 @@ def convert_bound(bound: Bound, units: Texts, is_spec_limit: bool = False) -> Do
 def validate_statements(statements: Iterable[Statement], fitted: FittedGroups) -> None:
     """Refuse a bound whose meaning depends on the unit that the reader happened to choose."""
     for statement in statements:
-        quantity, subject = statement.quantity, quote_text(statement.text)
-        if fitted.log and quantity in MODEL_SCALE_QUANTITIES:
+        quantity, traits, subject = statement.quantity, statement.traits, quote_text(statement.text)
+        if fitted.log and traits.is_on_model_scale:
             if any(bound.unit for bound in statement.bounds):
                 raise Refusal(
                     f"{subject}: under {format_option('log', True)}, {quantity} is on the log "
@@ -106,12 +106,12 @@ def validate_statements(statements: Iterable[Statement], fitted: FittedGroups) -
                     "data's unit, or ratio."
                 )
             # A change of unit shifts the logs: it changes mu, even at 0, and no spread or contrast.
-            if quantity == "mu":
+            if traits.axis == "value":
                 _require_single_unit(fitted, subject, "Use geometric_mean, with a unit")
-        elif quantity in (*DATA_UNIT_QUANTITIES, "sigma2") and any(
+        elif (traits.takes_unit or traits.is_on_model_scale) and any(
             bound.value and not bound.unit for bound in statement.bounds
         ):
-            hint = "Use sigma, with a unit" if quantity == "sigma2" else "Add a unit to the bound"
+            hint = "Add a unit to the bound" if traits.takes_unit else "Use sigma, with a unit"
             _require_single_unit(fitted, subject, hint)
 
 

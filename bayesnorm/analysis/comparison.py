@@ -152,6 +152,10 @@ class Comparison(Result):
         answer = evaluate_statement(_INCREASE, self.quantities, self.units, level)
         return apply_sensitivity_rule(answer, self, is_two_sided=True)
 
+    def describe_alternatives(self) -> list[str]:
+        """Those of the paired differences, if the values are paired."""
+        return Result.describe_alternatives(replace(self, fitted=self.differences or self.fitted))
+
     def compute_requested(self) -> None:
         if "effect_size" in self.settings.requested_quantities:
             self.fitted.model.require_conjugate("effect_size")

@@ -28,7 +28,6 @@ from bayesnorm.numerics.arrays import Floats, Ints, Mask, Texts
 from bayesnorm.options.keywords import parse_keyword
 from bayesnorm.posterior.log_scale import generate_reported_draws
 from bayesnorm.posterior.protocol import Distribution, Estimates
-from bayesnorm.statements import COMPARISON_QUANTITIES
 from bayesnorm.verdicts import combine_verdicts
 
 # What only some options need is imported where it is used: start-up is most of a small run.
@@ -221,8 +220,7 @@ class Fit(Result):
                 self.answers, labels, self.settings, self.fitted.model.is_conjugate
             )
         )
-        quantities = {statement.quantity for statement in self.settings.require}
-        if len(unfitted) and quantities - set(COMPARISON_QUANTITIES):
+        if len(unfitted) and self.verdicts is not None:
             names = format_names(unfitted.groups.full_labels)
             unmet.append(UnmetRequirement(f"too few values to judge {names}: undecided"))
         return unmet

@@ -15,7 +15,7 @@ from bayesnorm.options.schema import Settings
 from bayesnorm.posterior.extended import pad_quantity
 from bayesnorm.posterior.log_scale import get_reported_quantities
 from bayesnorm.posterior.protocol import Distribution
-from bayesnorm.statements import SPEC_QUANTITIES, WITHIN_BATCH_QUANTITIES
+from bayesnorm.quantities import QUANTITIES
 
 # The derived quantities are imported where they are used: start-up is most of a small run.
 if TYPE_CHECKING:
@@ -28,17 +28,22 @@ def build_quantities(fitted: FittedGroups, spec: SpecLimits | None) -> Mapping[s
     builders: dict[str, Callable[[], Distribution]] = {
         name: partial(quantities.__getitem__, name) for name in quantities
     }
-    if not fitted.model.discounts_outliers:
-        names = ["arithmetic_mean", "cv"] if fitted.log else ["cv"]
-        builders |= {name: partial(_build_moment, name, fitted) for name in names}
-    if spec is not None:
-        omitted = () if "tau" in quantities else WITHIN_BATCH_QUANTITIES
-        names = [name for name in SPEC_QUANTITIES if name not in omitted]
-        builders |= {name: partial(_build_capability, name, fitted, spec) for name in names}
+    prerequisites = {
+        "log": fitted.log,
+        "mean": not fitted.model.discounts_outliers,
+        "batch": fitted.data.batches is not None,
+    }
+    for name, traits in QUANTITIES.items():
+        if not all(prerequisites.get(need, True) for need in traits.needs):
+            continue
+        if traits.subject == "spec" and spec is not None:
+            builders[name] = partial(_build_capability, name, fitted, spec)
+        elif traits.subject == "group" and "request" in traits.needs:
+            builders[name] = partial(_build_optional_quantity, name, fitted)
     return LazyMapping(builders, lambda name: builders[name]())
 
 
-def _build_moment(name: str, fitted: FittedGroups) -> Distribution:
+def _build_optional_quantity(name: str, fitted: FittedGroups) -> Distribution:
     """Return the population's arithmetic_mean or cv."""
     from bayesnorm.posterior.derived import moments
 
@@ -64,7 +69,7 @@ def _build_capability(name: str, fitted: FittedGroups, spec: SpecLimits) -> Dist
     lsl, usl = spec.lsl.to_model_scale(fitted.log), spec.usl.to_model_scale(fitted.log)
     lsl = lsl.where(np.isfinite(lsl.high), np.nan)
     has_lsl, has_usl = np.isfinite([lsl.high, usl.high])
-    has_limits = has_lsl & has_usl if name in ("pp", "cp") else has_lsl | has_usl
+    has_limits = has_lsl & has_usl if "both_limits" in QUANTITIES[name].needs else has_lsl | has_usl
     return pad_quantity(
         lambda rows: computations[name](fitted.posterior[rows], lsl[rows], usl[rows]),
         has_limits & find_supported_groups(fitted),

@@ -18,7 +18,12 @@ from bayesnorm.analysis.requirements import (
     evaluate_statement,
     format_unmet_requirements,
 )
-from bayesnorm.analysis.sensitivity import Refit, apply_sensitivity_rule, estimate_under_ar1
+from bayesnorm.analysis.sensitivity import (
+    Refit,
+    apply_sensitivity_rule,
+    estimate_under_ar1,
+    list_alternatives,
+)
 from bayesnorm.diagnostics.warnings import Diagnostic
 from bayesnorm.errors import BadUsage, Refusal, format_names, quote_text, suggest_match
 from bayesnorm.escaping import escape_control_characters
@@ -27,8 +32,9 @@ from bayesnorm.numerics.arrays import Ints, Mask, Texts
 from bayesnorm.options.keywords import Seed, parse_keyword
 from bayesnorm.options.schema import Settings
 from bayesnorm.posterior.protocol import Distribution, Estimates
+from bayesnorm.quantities import OPTIONAL_QUANTITIES, SPEC_QUANTITIES
 from bayesnorm.report.export import export_notebook_html, export_result
-from bayesnorm.statements import OPTIONAL_QUANTITIES, SPEC_QUANTITIES, Statement, parse_statement
+from bayesnorm.statements import Statement, parse_statement
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.fit import Fit
@@ -141,6 +147,21 @@ class Result(ABC):
             for statement in statements
             if statement.quantity in self.quantities
         ]
+
+    @property
+    def checks_assumptions(self) -> bool:
+        """Whether `met` can be withheld, because the user has not vouched for the model."""
+        return self.settings.model is None
+
+    def describe_alternatives(self) -> list[str]:
+        """Return each other model under which a requirement may have to be met, and when."""
+        descriptions = (
+            alternative.description
+            for statement in self.settings.require
+            for alternative in list_alternatives(self.fitted, statement)
+            if alternative.is_applicable(self.fitted).any()
+        )
+        return list(dict.fromkeys(descriptions))
 
     def compute_requested(self) -> None:
         """Compute what the options ask for, so that any refusal is raised now."""

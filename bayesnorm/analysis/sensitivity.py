@@ -22,14 +22,13 @@ from bayesnorm.posterior.models import load_model
 from bayesnorm.posterior.models.base import Model
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Estimates
-from bayesnorm.statements import TAIL_QUANTITIES
+from bayesnorm.quantities import QUANTITIES
+from bayesnorm.statements import Statement
 from bayesnorm.verdicts import MET, UNDECIDED
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.fit import Fit
     from bayesnorm.analysis.result import Result
-
-_LOCATION_QUANTITIES = ("mu", "geometric_mean", "difference", "ratio")
 
 # Fits another model to the groups that allow it. Its `group_indices` are rows of the argument.
 Refit = Callable[[FittedGroups], FittedGroups]
@@ -43,8 +42,12 @@ class Alternative:
     ----------
     name
         The option that selects it, as the user would type it; on a page, its name.
+    description
+        The model and the condition on which it is consulted, for a methods paragraph.
     evidence
         What supports it, in a clause.
+    is_applicable
+        The groups to which it can be fitted, as far as is known without trying.
     is_supported
         The groups whose data support it.
     is_required
@@ -54,8 +57,10 @@ class Alternative:
     """
 
     name: str
+    description: str
     evidence: str
     refit: Refit
+    is_applicable: Callable[[FittedGroups], Mask]
     is_supported: Callable[["Fit"], Mask]
     is_required: Callable[["Fit"], Mask] | None = None
     counterparts: Mapping[str, str] | None = None
@@ -66,12 +71,11 @@ def apply_sensitivity_rule(answer: Answer, result: "Result", is_two_sided: bool 
 
     `failed` stands, unless `is_two_sided`: for the direction of a change, both are claims.
     """
-    if result.settings.model is not None:
+    if not result.checks_assumptions:
         return answer
-    quantity = answer.statement.quantity
-    for alternative in _list_alternatives(result.fitted, quantity):
+    for alternative in list_alternatives(result.fitted, answer.statement):
         answer = _consult_alternative(answer, result, alternative, is_two_sided)
-    if quantity in TAIL_QUANTITIES:
+    if answer.statement.traits.role == "tail":
         has_warning = result.flag_rows(lambda fit: fit.has_warning("outlier", "non_normal"))
         reason = "it rests on normal tails, and the data have an outlier or are not normal"
         answer = _withhold_verdicts(
@@ -80,23 +84,36 @@ def apply_sensitivity_rule(answer: Answer, result: "Result", is_two_sided: bool 
     return answer
 
 
-def _list_alternatives(fitted: FittedGroups, quantity: str) -> Iterator[Alternative]:
+def list_alternatives(fitted: FittedGroups, statement: Statement) -> Iterator[Alternative]:
+    """Yield the models that may be consulted on `statement`."""
     yield Alternative(
         name=select_wording(format_option("model", "ar1"), "an autoregressive model"),
+        description=(
+            "first-order autoregression, if autocorrelation was positive (one-sided p < 0.05)"
+        ),
         evidence="it rests on independent values, and these are autocorrelated",
         refit=_refit_ar1,
+        is_applicable=_allows_ar1,
         is_supported=lambda fit: has_drift(fit.fitted.groups.statistics),
         is_required=_is_autocorrelated,
     )
-    if not fitted.log and (quantity in TAIL_QUANTITIES or quantity == "mu"):
+    is_tail = statement.traits.role == "tail"
+    if not fitted.log and (is_tail or statement.quantity == "mu"):
+
+        def allows_lognormal(fitted: FittedGroups) -> Mask:
+            """Without censoring limits, the two models estimate the mean alike."""
+            is_positive = fitted.groups.statistics.shape_statistics.min > 0
+            return is_positive & ((fitted.groups.censored > 0) | is_tail)
+
         yield Alternative(
             name=select_wording(format_option("log", True), "that model"),
+            description="a lognormal model, if its maximum likelihood was at least the normal's",
             evidence="a lognormal model fits the data at least as well as the normal one",
             refit=_refit_lognormal,
-            # Without limits, the two models estimate the mean alike.
+            is_applicable=allows_lognormal,
             is_supported=lambda fit: (
                 (compute_lognormal_log_ratio(fit.fitted.extract_dataset()) >= 0)
-                & ((fit.fitted.groups.censored > 0) | (quantity != "mu"))
+                & allows_lognormal(fit.fitted)
             ),
             counterparts={"mu": "arithmetic_mean"},
         )
@@ -104,8 +121,10 @@ def _list_alternatives(fitted: FittedGroups, quantity: str) -> Iterator[Alternat
         is_supported = partial(_has_batch_effect, column)
         yield Alternative(
             name=select_wording(format_option("batch", column), "a model with batch effects"),
+            description=f"batch effects of {quote_text(column)}, if they were significant",
             evidence=f"it rests on independent values, and these differ by {quote_text(column)}",
             refit=partial(_refit_batches, column),
+            is_applicable=partial(_allows_batches, column),
             is_supported=is_supported,
             is_required=is_supported,
         )
@@ -156,7 +175,7 @@ def estimate_under_ar1(result: "Result") -> dict[str, Estimates]:
         return estimates
     candidates = np.flatnonzero(result.flag_rows(_is_autocorrelated))
     for rows, quantities in result.refit_quantities(_refit_ar1, candidates):
-        for name in filter(quantities.__contains__, _LOCATION_QUANTITIES):
+        for name in (name for name in quantities if QUANTITIES[name].role == "center"):
             missing = Estimates(*np.full((len(fields(Estimates)), len(result)), np.nan))
             merged = estimates.setdefault(name, missing)
             refitted = quantities[name].compute_estimates(result.settings.level)
@@ -185,22 +204,27 @@ def _is_plain(fitted: FittedGroups) -> Mask:
     return np.asarray((fitted.prior.kappa == 0) & fitted.is_regular & fitted.model.is_conjugate)
 
 
-def _refit_ar1(fitted: FittedGroups) -> FittedGroups:
+def _allows_ar1(fitted: FittedGroups) -> Mask:
     shape = fitted.groups.statistics.shape_statistics
-    has_order = ~shape.is_sorted & ~np.isnan(shape.squared_differences)
-    return refit_groups(fitted, load_model("ar1"), _is_plain(fitted) & has_order)
+    return _is_plain(fitted) & ~shape.is_sorted & ~np.isnan(shape.squared_differences)
+
+
+def _refit_ar1(fitted: FittedGroups) -> FittedGroups:
+    return refit_groups(fitted, load_model("ar1"), _allows_ar1(fitted))
+
+
+def _allows_batches(column: str, fitted: FittedGroups) -> Mask:
+    """Only the leading rows of a long table are summarized by label, and they cannot answer."""
+    batches = fitted.data.label_runs[column]
+    counts = np.bincount(batches.group, batches.statistics.n, len(fitted.data.groups))
+    return _is_plain(fitted) & np.equal(counts[fitted.group_indices], fitted.groups.size)
 
 
 def _refit_batches(column: str, fitted: FittedGroups) -> FittedGroups:
-    """Only the leading rows of a long table are summarized by label, and they cannot answer."""
-    batches = fitted.extract_dataset().label_runs[column]
-    is_complete = (
-        np.bincount(batches.group, batches.statistics.n, len(fitted)) == fitted.groups.size
-    )
     return refit_groups(
         fitted,
         load_model("batches"),
-        _is_plain(fitted) & is_complete,
+        _allows_batches(column, fitted),
         lambda data: replace(data, batches=data.label_runs[column]),
     )
 

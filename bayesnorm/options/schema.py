@@ -12,12 +12,8 @@ from bayesnorm.bounds import Bound
 from bayesnorm.data.moments import MAX_SAMPLE_SIZE
 from bayesnorm.errors import format_option
 from bayesnorm.posterior.models import DEFAULT_DF, JEFFREYS, MIN_DF, NAMED_MODELS, TAU_PRIORS
-from bayesnorm.statements import (
-    COMPARISON_QUANTITIES,
-    OPTIONAL_QUANTITIES,
-    Statement,
-    parse_statement,
-)
+from bayesnorm.quantities import OPTIONAL_QUANTITIES, QUANTITIES
+from bayesnorm.statements import Statement, parse_statement
 
 PRIOR_PARAMETERS = ("mu0", "kappa0", "nu0", "sigma0")
 SUMMARY_STATISTICS = ("n", "mean", "sd")
@@ -352,11 +348,9 @@ class Settings:
     @property
     def implies_comparison(self) -> bool:
         """Whether the data or the options are those of `compare`, and not of `summary`."""
-        statements = (*self.prob, *self.require)
-        quantities = {*self.quantity, *(statement.quantity for statement in statements)}
         return (
             len(self.data) > 1
-            or not quantities.isdisjoint(COMPARISON_QUANTITIES)
+            or any(QUANTITIES[name].subject == "comparison" for name in self.requested_quantities)
             or any(map(self.is_set, list_options("compare")))
         )
 

@@ -14,13 +14,9 @@ from bayesnorm.options.schema import (
     format_option_name,
     list_options,
 )
-from bayesnorm.posterior.models import MODELS, select_models
-from bayesnorm.statements import (
-    COMPARISON_QUANTITIES,
-    SPEC_QUANTITIES,
-    WITHIN_BATCH_QUANTITIES,
-    Statement,
-)
+from bayesnorm.posterior.models import MODEL_QUANTITIES, MODELS, select_models
+from bayesnorm.quantities import QUANTITIES, Prerequisite
+from bayesnorm.statements import Statement
 
 if TYPE_CHECKING:
     from bayesnorm.posterior.models.base import Model
@@ -69,7 +65,7 @@ def _find_plan_conflicts(settings: Settings) -> Iterator[Conflict]:
         message = f"a plan needs one goal: either requirements, such as {require}, or {margin}."
         yield Conflict(["require", "margin"], message)
     for statement in settings.require if settings.implies_comparison else ():
-        if statement.quantity not in COMPARISON_QUANTITIES:
+        if statement.traits.subject != "comparison":
             message = (
                 f"{quote_text(statement.text)} is about one group, but this plan is for a "
                 "comparison. Plan for it separately, with one DATA."
@@ -199,37 +195,35 @@ def _find_method_conflicts(settings: Settings) -> Iterator[Conflict]:
 
 
 def _explain_unavailable_quantity(name: str, command: str, settings: Settings) -> str | None:
-    if name in COMPARISON_QUANTITIES and command != "compare":
+    if QUANTITIES[name].subject == "comparison" and command != "compare":
         return f"belongs to {format_command('compare')}"
     if command == "plot" and not settings.has_data:  # The saved run decides what there is.
         return None
-    if name == "sigma_ratio" and (settings.is_paired or settings.equal_variance):
-        methods = map(format_option_name, ("paired", "equal_variance"))
-        return f"does not exist with {' or '.join(methods)}"
+    if (entry := MODEL_QUANTITIES.get(name)) and not entry.is_selected(settings, None):
+        return f"needs {entry.describe_selection()}"
+    problems = dict(_list_unmet_prerequisites(settings))
+    return next(filter(None, map(problems.get, QUANTITIES[name].needs)), None)
+
+
+def _list_unmet_prerequisites(settings: Settings) -> Iterator[tuple[Prerequisite, str]]:
+    """Yield each prerequisite that `settings` lack, with a predicate for the quantity's name."""
     for model in select_models(settings):
-        if name == "effect_size":
-            return f"is computed only under the normal model, so {model.deselection}"
-        if name in ("arithmetic_mean", "cv") and model.discounts_outliers:
-            return f"does not exist under {model.selection}, whose mu is not a mean"
+        yield "normal", f"is computed only under the normal model, so {model.deselection}"
+        if model.discounts_outliers:
+            yield "mean", f"does not exist under {model.selection}, whose mu is not a mean"
+    if settings.is_paired or settings.equal_variance:
+        methods = map(format_option_name, ("paired", "equal_variance"))
+        yield "separate_sigmas", f"does not exist with {' or '.join(methods)}"
+    if not settings.log:
+        yield "log", f"needs {format_option_name('log')}; without it, use mu or difference"
+    if settings.batch is None:
+        hint = "The indices with the overall sigma are pp and ppk"
+        yield "batch", f"needs {format_option('batch')}, for the sigma within subgroups. {hint}"
     lsl, usl = format_option("lsl"), format_option("usl")
-    limit_count = (settings.lsl is not None) + (settings.usl is not None)
-    within_batch_hint = (
-        f"{format_option('batch')}, for the sigma within subgroups. The same index with the "
-        f"overall sigma is p{name[1:]}"
-    )
-    prerequisites = [
-        (("ratio", "geometric_mean"), settings.log, format_option_name("log")),
-        (("arithmetic_mean",), settings.log, f"{format_option_name('log')}; without it, use mu"),
-        (WITHIN_BATCH_QUANTITIES, settings.batch is not None, within_batch_hint),
-        *(
-            (entry.quantities, entry.is_selected(settings, None), entry.describe_selection())
-            for entry in MODELS.values()
-        ),
-        (("pp", "cp"), limit_count == 2, f"{lsl} and {usl}"),
-        (SPEC_QUANTITIES, limit_count > 0, f"{lsl} or {usl}"),
-    ]
-    unmet = (option for names, is_met, option in prerequisites if name in names and not is_met)
-    return next((f"needs {option}" for option in unmet), None)
+    if settings.lsl is None or settings.usl is None:
+        yield "both_limits", f"needs {lsl} and {usl}"
+    if settings.lsl is None and settings.usl is None:
+        yield "limit", f"needs {lsl} or {usl}"
 
 
 def _find_log_scale_requirements(settings: Settings) -> Iterator[Conflict]:

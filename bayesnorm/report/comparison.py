@@ -109,7 +109,7 @@ def build_comparison_report(comparison: Comparison) -> Report:
         results=results,
         warnings=comparison.warnings,
         metadata=build_metadata(fit, method_line),
-        methods=describe_methods(fit, method_sentence),
+        methods=describe_methods(fit, comparison, method_sentence),
         verdict_counts=_summarize_verdicts(comparison, verdicts),
         outcome=_describe_outcome(comparison),
         is_comment=True,

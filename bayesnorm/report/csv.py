@@ -17,7 +17,7 @@ from bayesnorm.escaping import escape_csv_cell
 from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints
 from bayesnorm.parallel import map_in_threads
 from bayesnorm.posterior.protocol import Estimates
-from bayesnorm.statements import OPTIONAL_QUANTITIES, SPEC_QUANTITIES
+from bayesnorm.quantities import OPTIONAL_QUANTITIES, SPEC_QUANTITIES
 from bayesnorm.verdicts import UNDECIDED, combine_verdicts
 
 if TYPE_CHECKING:

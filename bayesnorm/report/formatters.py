@@ -16,8 +16,8 @@ from bayesnorm.number_formatting import (
     format_proportion,
 )
 from bayesnorm.posterior.protocol import Estimates
+from bayesnorm.quantities import QUANTITIES
 from bayesnorm.report.blocks import Finding, ReportColumn
-from bayesnorm.statements import MODEL_SCALE_QUANTITIES
 from bayesnorm.units import get_base_unit, get_conversion_factor
 
 if TYPE_CHECKING:
@@ -170,12 +170,14 @@ def truncate_column(column: ReportColumn, width: int) -> ReportColumn:
 
 def create_formatter(quantity: str, estimates: Estimates) -> EstimateFormatter:
     """Return the formatter that suits `quantity`."""
-    return (ProportionFormatter if quantity == "out_of_spec" else EstimateFormatter)(estimates)
+    return (
+        ProportionFormatter if QUANTITIES[quantity].unit == "probability" else EstimateFormatter
+    )(estimates)
 
 
 def format_quantity_title(quantity: str, log: bool) -> str:
     """Return the quantity's name, marked if it is on the log scale."""
-    return f"{quantity} (log)" if log and quantity in MODEL_SCALE_QUANTITIES else quantity
+    return f"{quantity} (log)" if log and QUANTITIES[quantity].is_on_model_scale else quantity
 
 
 def build_probability_column(answer: Answer) -> ReportColumn:
@@ -187,7 +189,7 @@ def build_probability_column(answer: Answer) -> ReportColumn:
 def build_finding(answer: Answer, log: bool) -> Finding:
     """Return the probability and the verdict of the answer's first row."""
     text = f"P({answer.statement.text}) {answer.format_relation(0)}"
-    if log and answer.statement.quantity in MODEL_SCALE_QUANTITIES:
+    if log and answer.statement.traits.is_on_model_scale:
         text += ", on the log scale"
     if answer.verdicts is None:
         return Finding(text)

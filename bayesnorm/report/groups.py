@@ -20,6 +20,7 @@ from bayesnorm.number_formatting import (
 )
 from bayesnorm.numerics.arrays import Floats
 from bayesnorm.posterior.protocol import Estimates
+from bayesnorm.quantities import OPTIONAL_QUANTITIES, QUANTITIES, SPEC_QUANTITIES
 from bayesnorm.report.blocks import (
     ReportColumn,
     ReportTable,
@@ -34,13 +35,7 @@ from bayesnorm.report.formatters import (
     format_quantity_title,
     scale_estimates,
 )
-from bayesnorm.statements import (
-    MODEL_SCALE_QUANTITIES,
-    OPTIONAL_QUANTITIES,
-    SPEC_QUANTITIES,
-    WITHIN_BATCH_QUANTITIES,
-    Statement,
-)
+from bayesnorm.statements import Statement
 from bayesnorm.verdicts import FAILED, MET, UNDECIDED
 
 if TYPE_CHECKING:
@@ -124,7 +119,7 @@ def _convert_to_display_units(fit: Fit, location: str) -> tuple[dict[str, Estima
     ):
         return estimates, [unit or "" for unit in fit.units]
     for name in names:
-        if name == location or (name in MODEL_SCALE_QUANTITIES and not fit.fitted.log):
+        if name == location or (QUANTITIES[name].is_on_model_scale and not fit.fitted.log):
             estimates[name], suffixes = scale_estimates(
                 estimates[name], fit.units, reference=fit.estimates[location]
             )
@@ -243,7 +238,7 @@ def _build_capability_tables(fit: Fit, labels: ReportColumn) -> Iterator[ReportT
         columns = []
         title = f"Against the spec of {describe_spec(fit)}:"
     yield ReportTable([labels, *columns, *_build_spec_columns(fit, ["out_of_spec"])], title)
-    if columns := list(_build_spec_columns(fit, WITHIN_BATCH_QUANTITIES)):
+    if columns := list(_build_spec_columns(fit, ["cp", "cpk"])):
         yield ReportTable([labels, *columns])
     if columns := list(_build_spec_columns(fit, ["pp", "ppk"])):
         yield ReportTable([labels, *columns], notes=[describe_classical_indices(fit)])

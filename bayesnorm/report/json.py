@@ -18,7 +18,7 @@ from bayesnorm.options.schema import Settings
 from bayesnorm.posterior.models import MODEL_QUANTITIES
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Estimates
-from bayesnorm.statements import SPEC_QUANTITIES
+from bayesnorm.quantities import SPEC_QUANTITIES
 from bayesnorm.verdicts import UNDECIDED
 
 if TYPE_CHECKING:

@@ -16,11 +16,12 @@ from bayesnorm.errors import format_count, format_names, format_option, quote_te
 from bayesnorm.number_formatting import format_estimate, format_percent
 from bayesnorm.posterior.models import JEFFREYS, UNIFORM
 from bayesnorm.posterior.models.priors import WEAK_PRIOR_SCALE, has_weak_prior
-from bayesnorm.statements import MODEL_SCALE_QUANTITIES, TAIL_QUANTITIES
+from bayesnorm.quantities import QUANTITIES
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.fit import Fit
     from bayesnorm.analysis.fitted_groups import FittedGroups
+    from bayesnorm.analysis.result import Result
 
 _MAX_LISTED = 12
 _UPDATE_RESOLUTION = 1000  # mu_n gets enough digits to check a calculation by hand
@@ -181,8 +182,7 @@ def _describe_update(fitted: FittedGroups) -> Iterator[str]:
 
 
 def _describe_log_scale(fit: Fit, is_comparison: bool) -> Iterator[str]:
-    quantities = ("mu", "sigma", "sigma2", *fit.fitted.model.quantities)
-    *names, last = (name for name in quantities if name in MODEL_SCALE_QUANTITIES)
+    *names, last = (name for name in fit.quantities if QUANTITIES[name].is_on_model_scale)
     yield f"{', '.join(names)} and {last} are of the natural logs; the rest is in data units"
     if not is_comparison and "arithmetic_mean" in {*fit.available_quantities} - {*fit.quantities}:
         pointer = select_wording(f": add {format_option('quantity', 'arithmetic_mean')}")
@@ -210,9 +210,16 @@ def _describe_exact_groups(fitted: FittedGroups) -> Iterator[str]:
         yield f"mu is exactly the repeated value in {len(rows) - _MAX_LISTED:,} more groups"
 
 
-def describe_methods(fit: Fit, comparison_method: str = "") -> str:
-    """Return a paragraph for a paper. `comparison_method` is a sentence on the comparison."""
-    sentences = [*_describe_assumptions(fit.fitted), comparison_method, *_describe_inference(fit)]
+def describe_methods(fit: Fit, result: Result, comparison_method: str = "") -> str:
+    """Return a paragraph for a paper.
+
+    `result` is `fit`, or the comparison of its groups, on which `comparison_method` is a sentence.
+    """
+    sentences = [
+        *_describe_assumptions(fit.fitted),
+        comparison_method,
+        *_describe_inference(fit, result),
+    ]
     return " ".join(filter(None, sentences))
 
 
@@ -250,7 +257,7 @@ def _describe_assumptions(fitted: FittedGroups) -> Iterator[str]:
         yield f"The prior was uniform in {parameters}."
 
 
-def _describe_inference(fit: Fit) -> Iterator[str]:
+def _describe_inference(fit: Fit, result: Result) -> Iterator[str]:
     level = format_percent(fit.settings.level)
     yield (
         "Posteriors were computed in closed form or by quadrature, without sampling, by bayesnorm "
@@ -263,8 +270,8 @@ def _describe_inference(fit: Fit) -> Iterator[str]:
             f"A requirement was met if its posterior probability was at least {level}, failed if "
             "that of its contrary was, and undecided otherwise."
         )
-        if not fit.settings.model:
-            if alternatives := "; and under ".join(_list_alternative_models(fit)):
+        if result.checks_assumptions:
+            if alternatives := "; and under ".join(result.describe_alternatives()):
                 yield f"To count as met, it also had to be met under {alternatives}."
             yield "A clear departure from the model that could not be assessed left it undecided."
     if fit.predictive_checks is not None:
@@ -296,19 +303,3 @@ def _define_quantities(fit: Fit) -> Iterator[str]:
             yield "There σ is the total sd, √(σ² + τ²); Cp and Cpk use the within-batch σ."
         if fit.fitted.model.discounts_outliers:
             yield "By the percentile method, the t distribution's quantile at Φ(3) replaces 3."
-
-
-def _list_alternative_models(fit: Fit) -> Iterator[str]:
-    """Yield each model that the sensitivity rule can fit to these data, with its condition."""
-    fitted, shape = fit.fitted, fit.fitted.groups.statistics.shape_statistics
-    has_order = ~shape.is_sorted & ~np.isnan(shape.squared_differences)
-    if fitted.model.is_conjugate and (has_order & (fitted.prior.kappa == 0)).any():
-        yield "first-order autoregression, if autocorrelation was positive (one-sided p < 0.05)"
-        if fit.settings.is_paired:  # `fitted` lacks the label runs of the differences
-            yield "batch effects of any label column, if they were significant (p < 0.05)"
-        elif columns := [name for name, runs in fitted.data.label_runs.items() if len(runs)]:
-            yield f"batch effects of {format_names(columns)}, if they were significant (p < 0.05)"
-    affected = {*TAIL_QUANTITIES, *(["mu"] if fitted.groups.censored.any() else [])}
-    is_affected = any(statement.quantity in affected for statement in fit.settings.require)
-    if is_affected and not fitted.log and (shape.min > 0).any():
-        yield "a lognormal model, if its maximum likelihood was at least the normal's"

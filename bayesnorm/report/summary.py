@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesnorm.errors import format_count, quote_text
 from bayesnorm.number_formatting import format_percent
+from bayesnorm.quantities import SPEC_QUANTITIES
 from bayesnorm.report.blocks import (
     Report,
     ReportBlock,
@@ -49,7 +50,6 @@ from bayesnorm.report.metadata import (
     format_source_names,
     format_unit_suffix,
 )
-from bayesnorm.statements import SPEC_QUANTITIES
 from bayesnorm.verdicts import UNDECIDED
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def build_fit_report(fit: Fit) -> Report:
         checks=checks,
         warnings=fit.warnings,
         metadata=build_metadata(fit),
-        methods=describe_methods(fit),
+        methods=describe_methods(fit, fit),
         verdict_counts=_count_verdicts(fit),
         overview=list(build_overview_table(fit)),
     )

@@ -58,7 +58,7 @@ def test_limits_from_columns_may_be_one_sided(cli):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("--usl 200 --require cpk>1.33", "overall sigma is ppk"),
+        ("--usl 200 --require cpk>1.33", "overall sigma are pp and ppk"),
         ("--prob ppk>1", "needs --lsl or --usl"),
         ("--usl 200 --prob pp>1", "needs --lsl and --usl"),
         ("--prob mu<5%", "the data have none"),

@@ -181,5 +181,6 @@ def test_methods_name_the_column_of_a_possible_batch_effect():
         "batch effects of 'day'"
         in bayesnorm.fit(table, column="y", require="mu < 11").to_markdown()
     )
-    paired = bayesnorm.compare(VALUES, VALUES[::-1], paired=True, require="difference < 1")
-    assert "batch effects" in paired.to_markdown()
+    table["z"] = VALUES[::-1] * 3
+    paired = bayesnorm.compare(table, column=["y", "z"], paired=True, require="difference < 1")
+    assert "batch effects of 'day'" in paired.to_markdown()

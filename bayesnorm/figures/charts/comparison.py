@@ -54,7 +54,7 @@ def build_comparison_chart(comparison: Comparison) -> Chart:
     if appearance.mu_label and not fitted.log:
         axis = titles.make_quantity_axis(comparison, "mu")
     unit = fitted.groups.unit[indices[0]]
-    thresholds = limits.list_thresholds(comparison, limits.VALUE_QUANTITIES, unit)
+    thresholds = limits.list_thresholds(comparison, "value", unit)
     axis = limits.extend_axis_to_limits(_fit_axis_to_groups(axis, groups), thresholds)
     axis = axis.apply_user_range(appearance.mu_limits)
     build_chart = _build_two_group_chart if len(groups) == 2 else _build_multi_group_chart
@@ -110,7 +110,7 @@ def _build_change_panel(comparison: Comparison, axis: Axis) -> Panel:
     bulk = max(low, median - max_distance), min(high, median + max_distance)
     included = np.r_[bulk, quantiles, 0.0]
     unit = comparison.units[0]
-    thresholds = limits.list_thresholds(comparison, limits.DIFFERENCE_QUANTITIES, unit)
+    thresholds = limits.list_thresholds(comparison, "difference", unit)
     axis = axis.replace_range((included.min(), included.max()))
     axis = limits.extend_axis_to_limits(axis, thresholds)
     x = axis.make_grid(bulk, (0.0, 0.0))
@@ -253,7 +253,7 @@ def _build_change_column(
     level, verdicts = comparison.settings.level, comparison.verdicts
     quantiles = intervals.compute_quantiles(comparison.quantities["difference"][selected], level)
     thresholds = [
-        limits.list_thresholds(comparison, limits.DIFFERENCE_QUANTITIES, unit)
+        limits.list_thresholds(comparison, "difference", unit)
         for unit in comparison.units[selected]
     ]
     label = f"{format_percent(level)} interval"

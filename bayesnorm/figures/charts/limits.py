@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -23,10 +23,6 @@ from bayesnorm.numerics.double_float import DoubleFloat
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.result import Result
-
-# The quantities that an axis can show, and whether each is in the data's units under `log`.
-VALUE_QUANTITIES = {"mu": False, "geometric_mean": True, "y_new": True}
-DIFFERENCE_QUANTITIES = {"difference": False, "ratio": True}
 
 # A limit is shown up to this many axis lengths beyond the values, which is a Ppk near 10.
 _MAX_AXIS_LENGTHS = 4.5
@@ -53,15 +49,13 @@ def to_model_scale(value: DoubleFloat | Floats | float | Decimal, log: bool) -> 
     return exact.log().where(exact.high > 0, -np.inf) if log else exact
 
 
-def list_thresholds(
-    result: Result, quantities: Mapping[str, bool], unit: str | None
-) -> list[Limit]:
-    """Return the bounds of the statements on `quantities`, converted to `unit`."""
+def list_thresholds(result: Result, axis: str, unit: str | None) -> list[Limit]:
+    """Return the bounds of the statements on the quantities of `axis`, converted to `unit`."""
     limits = {}
     for statement in (*result.settings.prob, *result.settings.require):
         for sign, bound in ((">", statement.lower), ("<", statement.upper)):
-            if bound is not None and statement.quantity in quantities:
-                log = result.fitted.log and quantities[statement.quantity]
+            if bound is not None and statement.traits.axis == axis:
+                log = result.fitted.log and not statement.traits.is_on_model_scale
                 value = to_model_scale(bound.convert_to(unit), log)
                 name = truncate_label(f"{statement.quantity} {sign} {bound}", MAX_LABEL_LENGTH)
                 label = truncate_label(statement.text, MAX_LABEL_LENGTH)

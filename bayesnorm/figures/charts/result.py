@@ -133,8 +133,7 @@ class _GroupPlot:
         self.row = row
         self.group = group
         self.spec_limits = _get_spec_limits(fit, row)
-        quantities = limits.VALUE_QUANTITIES | {"arithmetic_mean": True}
-        thresholds = limits.list_thresholds(fit, quantities, fit.units[row])
+        thresholds = limits.list_thresholds(fit, "value", fit.units[row])
         self.limits = [*self.spec_limits.values(), *thresholds]
         is_arithmetic = fit.main_location == "arithmetic_mean"
         self.location_name = (
