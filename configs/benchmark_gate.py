@@ -33,9 +33,11 @@ def measure_benchmarks(command, names, level):
                 if not output.stat().st_size:
                     sys.exit(f"{command[0]} wrote an empty OUTPUT for SIDE {side.name}.")
         # Column 1 holds the names. With `within`, even a single benchmark is matched by name.
-        comparison = bayesnorm.compare(
-            *sides, within="1", log=True, require=REQUIREMENT, level=level, undecided="pass"
-        )
+        options = {"within": "1", "log": True, "require": REQUIREMENT, "undecided": "pass"}
+        comparison = bayesnorm.compare(*sides, level=level, **options)
+        # With one run in each file there are no batches, and the t model can discount spikes.
+        if comparison.to_dict()["matched"][0]["baseline"]["model"] == "normal":
+            comparison = bayesnorm.compare(*sides, level=level, model="t", **options)
     print(comparison, flush=True)
     document = comparison.to_dict()
     verdicts = {

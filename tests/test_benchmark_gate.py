@@ -19,8 +19,8 @@ ODD_NAME = "-k [a b]'\"$(x)*\n=1,µ"
 def run_gate(monkeypatch):
     """Run the script on `new` sides that have the given ratios, by name, in the two passes."""
 
-    def run(first_ratios, rerun_ratios=None, single_run=None):
-        generator, rerun_names, levels = np.random.default_rng(0), set(), []
+    def run(first_ratios, rerun_ratios=None, single_run=None, round_count=1, spike=1):
+        generator, rerun_names, levels = np.random.default_rng(0), set(), set()
 
         def run_tool(arguments, check):
             _, side, output, *names = arguments
@@ -31,11 +31,15 @@ def run_gate(monkeypatch):
                 for name, ratio in ratios.items()
                 if (ratio or side == "old") and (name != single_run or output.name == "0000")
             }
-            entries = [{"name": name, "stats": {"data": [time]}} for name, time in times.items()]
+            rounds = generator.normal(spike if output.name == "0003" else 1, 0.001, round_count)
+            entries = [
+                {"name": name, "stats": {"data": list(time * rounds)}}
+                for name, time in times.items()
+            ]
             output.write_text(json.dumps({"benchmarks": entries}))
 
         def record_level(*sides, compare=bayesnorm.compare, **options):
-            levels.append(options["level"])
+            levels.add(options["level"])
             return compare(*sides, **options)
 
         with monkeypatch.context() as patch, pytest.raises(SystemExit) as exit_info:
@@ -49,18 +53,23 @@ def run_gate(monkeypatch):
 
 
 def test_unchanged_and_removed_benchmarks_pass_without_a_rerun(run_gate):
-    assert run_gate({"a": 1, "removed": None}) == (0, set(), [0.95])
+    assert run_gate({"a": 1, "removed": None}) == (0, set(), {0.95})
 
 
 @pytest.mark.parametrize(("rerun_ratio", "status"), [(1, 0), (1.1, 3), (None, 3)])
 def test_only_failures_are_rerun_at_the_adjusted_level(run_gate, rerun_ratio, status):
     actual = run_gate({"a": 1, "b": 1.1, ODD_NAME: 1.1}, {"b": 1, ODD_NAME: rerun_ratio})
-    assert actual == (status, {"b", ODD_NAME}, [0.95, 0.975])
+    assert actual == (status, {"b", ODD_NAME}, {0.95, 0.975})
 
 
 @pytest.mark.parametrize(("rerun_ratios", "status"), [({"b": 1}, 0), ({"other": 1}, 3)])
 def test_a_single_failure_is_cleared_only_by_its_own_result(run_gate, rerun_ratios, status):
     assert run_gate({"a": 1, "b": 1.1}, rerun_ratios)[0] == status
+
+
+@pytest.mark.parametrize("timing", [{"spike": 3}, {"round_count": 20}])
+def test_a_regression_is_found_despite_spikes_or_rounds(run_gate, timing):
+    assert run_gate({"a": 1, "b": 1.1}, {"b": 1.1}, **timing)[:2] == (3, {"b"})
 
 
 def test_a_row_that_cannot_be_computed_fails(run_gate):
