@@ -1,7 +1,8 @@
 """Error rates of benchmark gates on simulated timings. Run it to print the table.
 
 Benchmarks are independent, so a pool of unchanged ones and a pool of regressions are each compared
-once, and suites and their reruns are drawn from the pools.
+once, and suites and their reruns are drawn from the pools. One false failure more in a pool of
+2,000 moves the single pass's rate by up to 3 points at 60 benchmarks, and 22 at 500.
 """
 
 import runpy
@@ -52,22 +53,21 @@ TIMING_PROCESSES = {
 
 
 def compare_pool(old, new):
-    """Return each benchmark's P(requirement), and whether Mann-Whitney calls it slower."""
+    """Return each benchmark's P(requirement), and whether Mann-Whitney calls it slower.
 
-    def build_table(log_times, first_process):
-        benchmark, process, _ = np.indices(log_times.shape).reshape(3, -1)
-        times = np.exp(log_times).ravel()
-        return {"name": benchmark, "process": first_process + process, "time": times}
-
-    # As in the gate: batches if a process has rounds; otherwise t, which also consults the normal.
-    models = [{"batch": "process"}] if old.shape[2] > 1 else [{"model": "t"}, {"model": "normal"}]
-    sides = build_table(old, 0), build_table(new, PROCESS_COUNT)
+    As in the gate, a process gives the geometric mean of its rounds, and a requirement fails if
+    it does under the t model or the normal one.
+    """
+    old, new = old.mean(axis=2), new.mean(axis=2)
+    names = np.arange(len(old)).repeat(PROCESS_COUNT)
+    sides = [{"name": names, "time": np.exp(side).ravel()} for side in (old, new)]
     comparisons = [
-        bayesnorm.compare(*sides, column="time", by="name", log=True, **model) for model in models
+        bayesnorm.compare(*sides, column="time", by="name", log=True, model=model)
+        for model in ("t", "normal")
     ]
     probabilities = [comparison.probability(GATE["REQUIREMENT"]) for comparison in comparisons]
-    # A two-sided p < 0.05, in the slower direction, on one value for each process.
-    test = stats.mannwhitneyu(new.mean(axis=2), old.mean(axis=2), alternative="greater", axis=1)
+    # A two-sided p < 0.05, in the slower direction.
+    test = stats.mannwhitneyu(new, old, alternative="greater", axis=1)
     return np.min(probabilities, axis=0), test.pvalue < 0.025
 
 

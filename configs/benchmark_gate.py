@@ -9,6 +9,7 @@ The exit status is 0 for a pass, 3 for a regression or a result that cannot be c
 COMMAND fails or its output is refused.
 """
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -32,14 +33,31 @@ def measure_benchmarks(command, names, level):
                 subprocess.run([*command, side.name, output, *names], check=True)
                 if not output.stat().st_size:
                     sys.exit(f"{command[0]} wrote an empty OUTPUT for SIDE {side.name}.")
-        # Column 1 holds the names. With `within`, even a single benchmark is matched by name.
-        options = {"within": "1", "log": True, "require": REQUIREMENT, "undecided": "pass"}
-        comparison = bayesnorm.compare(*sides, level=level, **options)
-        # With one run in each file there are no batches, and the t model can discount spikes.
-        if comparison.to_dict()["matched"][0]["baseline"]["model"] == "normal":
-            comparison = bayesnorm.compare(*sides, level=level, model="t", **options)
+        return compare_processes(sides, level)
+
+
+def compare_processes(sides, level):
+    """Return the verdicts of the t model, which discounts slow processes, on a value for each."""
+    # Column 1 holds the names. With `within`, even a single benchmark is matched by name.
+    options = {"within": "1", "log": True, "require": REQUIREMENT, "undecided": "pass"}
+    document = bayesnorm.compare(*sides, level=level, **options).to_dict()
+    # A process with several rounds is a batch, and its value is their geometric mean.
+    tables = [{"name": [], "time": []} for _ in sides]
+    for row in document["matched"]:
+        batches = [
+            side.get("batches") for side in (row["baseline"], row["comparisons"][0]["summary"])
+        ]
+        for table, processes in zip(tables, batches, strict=True) if all(batches) else ():
+            table["name"] += [row["within"]] * len(processes)
+            table["time"] += [math.exp(process["statistics"]["mean"]) for process in processes]
+    sources = [{"old": tables[0], "new": tables[1]}] if tables[0]["name"] else sides
+    comparison = bayesnorm.compare(*sources, level=level, model="t", **options)
     print(comparison, flush=True)
-    document = comparison.to_dict()
+    return extract_verdicts(document) | extract_verdicts(comparison.to_dict())
+
+
+def extract_verdicts(document):
+    """Return the verdict of each benchmark in a comparison's JSON, by name."""
     verdicts = {
         row["within"]: "unmatched" if row["why"].startswith("not in ") else "not computed"
         for row in document["not_compared"]
@@ -57,6 +75,7 @@ def find_blocking_benchmarks(command):
     blocking = {name: verdict for name, verdict in verdicts.items() if verdict == "not computed"}
     failures = [name for name, verdict in verdicts.items() if verdict == "failed"]
     if failures:
+        print(f"Rerunning {failures}", flush=True)
         verdicts = measure_benchmarks(command, failures, 1 - ERROR_RATE / len(failures))
         # A failure is cleared only by a result, and not by its absence from the rerun.
         for name in failures:

@@ -56,7 +56,7 @@ def test_unchanged_and_removed_benchmarks_pass_without_a_rerun(run_gate):
     assert run_gate({"a": 1, "removed": None}) == (0, set(), {0.95})
 
 
-@pytest.mark.parametrize(("rerun_ratio", "status"), [(1, 0), (1.1, 3), (None, 3)])
+@pytest.mark.parametrize(("rerun_ratio", "status"), [(1, 0), (None, 3)])
 def test_only_failures_are_rerun_at_the_adjusted_level(run_gate, rerun_ratio, status):
     actual = run_gate({"a": 1, "b": 1.1, ODD_NAME: 1.1}, {"b": 1, ODD_NAME: rerun_ratio})
     assert actual == (status, {"b", ODD_NAME}, {0.95, 0.975})
@@ -67,9 +67,10 @@ def test_a_single_failure_is_cleared_only_by_its_own_result(run_gate, rerun_rati
     assert run_gate({"a": 1, "b": 1.1}, rerun_ratios)[0] == status
 
 
-@pytest.mark.parametrize("timing", [{"spike": 3}, {"round_count": 20}])
-def test_a_regression_is_found_despite_spikes_or_rounds(run_gate, timing):
-    assert run_gate({"a": 1, "b": 1.1}, {"b": 1.1}, **timing)[:2] == (3, {"b"})
+@pytest.mark.parametrize("round_count", [1, 5])
+def test_a_regression_is_found_despite_a_slow_process(run_gate, round_count):
+    actual = run_gate({"a": 1, ODD_NAME: 1.1}, {ODD_NAME: 1.1}, round_count=round_count, spike=3)
+    assert actual[:2] == (3, {ODD_NAME})
 
 
 def test_a_row_that_cannot_be_computed_fails(run_gate):
