@@ -5,7 +5,7 @@ from decimal import Context, Decimal
 
 _MAX_PROBABILITY_DECIMALS = 6
 _MAX_FLOAT_DIGITS = 17
-_MAX_UPPER_LIMIT_RATIO = 1e6
+MAX_UPPER_LIMIT_RATIO = 1e6
 
 
 def format_estimate(value: float, uncertainty: float) -> str:
@@ -39,7 +39,7 @@ def format_upper_limit(limit: float, reference: float, uncertainty: float) -> st
     Far beyond the estimate, the digits say only that the data set no useful limit. There the text
     is a bound at a power of ten, such as '> 1e+06'.
     """
-    threshold = _MAX_UPPER_LIMIT_RATIO * (abs(reference) + uncertainty)
+    threshold = MAX_UPPER_LIMIT_RATIO * (abs(reference) + uncertainty)
     if limit > threshold > 0:
         return f"> {10.0 ** math.floor(math.log10(threshold)):.0e}"
     return format_estimate(limit, max(uncertainty, (limit - reference) / 100))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from bayesnorm.escaping import shorten_labels_uniquely
 from bayesnorm.number_formatting import (
+    MAX_UPPER_LIMIT_RATIO,
     compute_uncertainty,
     format_estimate,
     format_interval,
@@ -106,6 +107,8 @@ class ChangeFormatter(ProportionFormatter):
             return "+∞%"
         if uncertainty == 0:
             return f"{100 * change:+.6g}%"
+        if change > MAX_UPPER_LIMIT_RATIO * (1 + uncertainty):
+            return f"> {100 * MAX_UPPER_LIMIT_RATIO:+.0e}%"
         return f"{'+' if change > 0 else ''}{format_estimate(100 * change, 100 * uncertainty)}%"
 
 

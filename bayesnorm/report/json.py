@@ -195,11 +195,9 @@ def _build_summaries(fit: Fit, rows: Ints, sampling: Record) -> list[Record]:
     fields["level"] = repeat(fit.settings.level)
     fields |= _build_quantities(fit.estimates, rows)
     if fit.mean_upper_bounds is not None:
-        for record, bound in zip(
-            fields["arithmetic_mean"], _convert_column(fit.mean_upper_bounds[rows]), strict=True
-        ):
-            if record is not None:
-                record["upper_bound"] = bound
+        fields["arithmetic_mean"] = _build_estimates(
+            fit.estimates["arithmetic_mean"][rows], upper_bound=fit.mean_upper_bounds[rows]
+        )
     fields |= {key: repeat(None) for key in _NULLABLE_KEYS if key not in fields}
     fields["if_autocorrelated"] = _build_ar1_estimates(fit, rows)
     if fit.spec is not None:
@@ -346,7 +344,7 @@ def _build_quantities(estimates: Mapping[str, Estimates], rows: Ints) -> Fields:
     return {name: _build_estimates(estimates[name][rows]) for name in estimates}
 
 
-def _build_estimates(estimates: Estimates) -> list[Any]:
+def _build_estimates(estimates: Estimates, **extra_fields: Floats) -> list[Any]:
     """Return a record for each row, or None where the quantity does not exist."""
     records = _zip_records(
         mean=estimates.mean,
@@ -355,6 +353,7 @@ def _build_estimates(estimates: Estimates) -> list[Any]:
         mode=estimates.mode,
         eti=_zip_intervals(estimates.eti_lower, estimates.eti_upper),
         hdi=_zip_intervals(estimates.hdi_lower, estimates.hdi_upper),
+        **extra_fields,
     )
     return _set_nulls(records, np.isnan(estimates.median))
 

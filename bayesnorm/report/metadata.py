@@ -154,7 +154,7 @@ def _describe_excluded_lines(sources: Sequence[Provenance]) -> Iterator[str]:
 def _describe_prior(fitted: FittedGroups) -> str:
     prior = fitted.prior
     if has_weak_prior(fitted.data)[fitted.group_indices].any():
-        scope = " in groups with non-detects, and else noninformative" if fitted.grouped else ""
+        scope = " in groups with non-detects; otherwise noninformative" if fitted.grouped else ""
         return f"weakly informative on sigma (scale {WEAK_PRIOR_SCALE:g}){scope}"
     if not prior.kappa.any():
         return "noninformative" + _TAU_PRIOR_SUFFIXES[fitted.model.tau_prior]

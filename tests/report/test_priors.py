@@ -76,3 +76,8 @@ def test_json_and_csv_hold_the_upper_limit():
 def test_useless_upper_limit_is_printed_as_a_bound(values):
     fit = bayesnorm.fit({"y": values}, log=True, quantity="arithmetic_mean", coverage=0.95)
     assert max(map(int, re.findall(r"\de\+(\d+)", str(fit))), default=0) < 10
+
+
+def test_useless_limit_of_a_change_is_printed_as_a_bound():
+    comparison = bayesnorm.compare([2, 90], [3, 50], log=True)
+    assert "-100.0% to > +1e+08%" in str(comparison)

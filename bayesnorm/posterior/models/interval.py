@@ -158,13 +158,9 @@ def _find_failure_reasons(model: Model, data: Dataset) -> tuple[Texts, Mask]:
     is_above_limit = (statistics.n > 0) & (statistics.mean.high - log_limit > _LOG_TOLERANCE)
     reasons = describe_lack_of_variation(statistics.n, ~has_variation & ~is_above_limit, noun)
     readings = cast(Observations, data.observations)
-    for side, relation in ((-1, "below"), (1, "above")):
-        counts = np.bincount(readings.group, readings.count * (readings.side == side), len(reasons))
-        is_censored = (counts > 1) & (counts == data.groups.size)
-        reasons[is_censored] = [
-            f"no measured values: all {count:,.0f} are {relation} their limit"
-            for count in counts[is_censored]
-        ]
+    counts = np.bincount(readings.group, readings.count * (readings.side < 0), len(reasons))
+    for row in np.flatnonzero((counts > 1) & (counts == data.groups.size)):
+        reasons[row] = f"no measured values: all {counts[row]:,.0f} are below their limit"
     if model.rounded is None:
         return reasons, np.zeros(len(reasons), dtype=bool)
     shape = statistics.shape_statistics
