@@ -10,16 +10,8 @@ import numpy as np
 from bayesnorm import parsers
 from bayesnorm.data.dataset import ExcludedRange
 from bayesnorm.errors import LineError, NoDataError, Refusal, format_option, quote_text
-from bayesnorm.reading.formats.blocks import (
-    MAX_LINE_SIZE,
-    TAIL_LINE_COUNT,
-    LineBlock,
-    buffer_tail,
-    skip_to_line,
-)
 from bayesnorm.reading.formats.records import RecordReader
 from bayesnorm.reading.formats.text_batches import TextTask
-from bayesnorm.reading.formats.tokenizer import NO_DELIMITER, Dialect
 from bayesnorm.reading.inference.dialect import infer_dialect, split_inline_values
 from bayesnorm.reading.inference.layout import (
     Layout,
@@ -39,6 +31,14 @@ from bayesnorm.reading.table import (
     Schema,
     TableReader,
 )
+from bayesnorm.reading.text.blocks import (
+    MAX_LINE_SIZE,
+    TAIL_LINE_COUNT,
+    LineBlock,
+    buffer_tail,
+    skip_to_line,
+)
+from bayesnorm.reading.text.tokenizer import NO_DELIMITER, Dialect
 
 # The sample of a wide table stops at a size limit, once it has the paired number of rows.
 _SAMPLE_LIMITS = ((12, 1 << 15), (3, 1 << 18))

@@ -15,12 +15,12 @@ from bayesnorm.reading.formats.benchmarks import (
     open_go_text,
     parse_go_status,
 )
-from bayesnorm.reading.formats.blocks import iter_blocks
 from bayesnorm.reading.formats.delimited import DelimitedReader, open_delimited
 from bayesnorm.reading.formats.json import open_json_lines, open_json_list
 from bayesnorm.reading.formats.source import CHUNK_SIZE, open_source
 from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.table import TableReader
+from bayesnorm.reading.text.blocks import iter_blocks
 
 _MAX_DOCUMENT_SIZE = 100 << 20
 _PARQUET_SIGNATURES = (b"PAR1\x15", b"PAR1\x19")

@@ -17,7 +17,6 @@ import numpy as np
 from bayesnorm.data.dataset import ExcludedRange, ProcessStatus
 from bayesnorm.errors import LineError, NoDataError, Refusal, format_names, format_option
 from bayesnorm.reading import arrow
-from bayesnorm.reading.formats.blocks import BLOCK_LINE_COUNT, MAX_BLOCK_SIZE
 from bayesnorm.reading.formats.detect import open_file
 from bayesnorm.reading.formats.text_batches import TextTask
 from bayesnorm.reading.names import find_matching_indices
@@ -33,6 +32,7 @@ from bayesnorm.reading.table import (
     TableReader,
     TemporaryDiskError,
 )
+from bayesnorm.reading.text.blocks import BLOCK_LINE_COUNT, MAX_BLOCK_SIZE
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These table formats keep overwritten files, and list the current ones in their metadata.

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from bayesnorm.errors import LineError, NoDataError
 from bayesnorm.reading import arrow
-from bayesnorm.reading.formats.blocks import LineBlock
 from bayesnorm.reading.formats.columnar import infer_text_kind
 from bayesnorm.reading.formats.records import RecordReader, RecordTask, convert_value, wrap_floats
 from bayesnorm.reading.inference.columns import list_tested_columns
@@ -33,6 +32,7 @@ from bayesnorm.reading.table import (
     TableReader,
     guard_temporary_disk,
 )
+from bayesnorm.reading.text.blocks import LineBlock
 
 Record = dict[str, Any]
 

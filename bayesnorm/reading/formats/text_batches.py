@@ -17,13 +17,13 @@ from bayesnorm.data.dataset import ExcludedRange
 from bayesnorm.errors import LineError, format_count, format_option, quote_text
 from bayesnorm.numerics.arrays import Ints, Mask
 from bayesnorm.reading import arrow
-from bayesnorm.reading.formats.blocks import LineBlock, find_byte
-from bayesnorm.reading.formats.tokenizer import Records
 from bayesnorm.reading.inference.layout import Layout
 from bayesnorm.reading.inference.rows import Row
 from bayesnorm.reading.parsing.cells import CellKind
 from bayesnorm.reading.parsing.grammar import MISSING
 from bayesnorm.reading.table import MalformedRowError, Projection, RecordBatch
+from bayesnorm.reading.text.blocks import LineBlock, find_byte
+from bayesnorm.reading.text.tokenizer import Records
 from bayesnorm.units import is_unit
 
 # Every record in a block is padded to the longest, so a remark's length must be limited.

@@ -16,10 +16,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from bayesnorm.data.dataset import ExcludedRange
 from bayesnorm.errors import LineError, NoDataError, Refusal, format_names, format_option
 from bayesnorm.reading.formats.binary_workbook import read_binary_formats
-from bayesnorm.reading.formats.blocks import TAIL_LINE_COUNT
 from bayesnorm.reading.formats.cell_formats import MergedRange, read_ods_formats, read_xlsx_formats
 from bayesnorm.reading.formats.records import Percentage, RecordReader, convert_value
-from bayesnorm.reading.formats.tokenizer import Dialect, LineRole
 from bayesnorm.reading.inference.header import HeaderHints, locate_table, locate_text_table
 from bayesnorm.reading.inference.layout import (
     Layout,
@@ -41,6 +39,8 @@ from bayesnorm.reading.table import (
     Schema,
     TableReader,
 )
+from bayesnorm.reading.text.blocks import TAIL_LINE_COUNT
+from bayesnorm.reading.text.tokenizer import Dialect, LineRole
 
 _MAX_FILE_SIZE = 100 << 20
 _MAX_UNPACKED_SIZE = 1 << 30

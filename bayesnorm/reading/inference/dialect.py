@@ -4,14 +4,6 @@ import re
 from itertools import pairwise
 
 from bayesnorm.errors import LineError, Refusal, format_option, quote_text
-from bayesnorm.reading.formats.blocks import LineBlock
-from bayesnorm.reading.formats.tokenizer import (
-    BOX_BORDERS,
-    NO_DELIMITER,
-    SPACES,
-    WIDE_SPACES,
-    Dialect,
-)
 from bayesnorm.reading.inference.header import (
     Candidate,
     HeaderHints,
@@ -21,6 +13,14 @@ from bayesnorm.reading.inference.header import (
 from bayesnorm.reading.inference.rows import split_rows
 from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.parsing.cells import NUMERIC_KINDS, CellKind, normalize_text, parse_cell
+from bayesnorm.reading.text.blocks import LineBlock
+from bayesnorm.reading.text.tokenizer import (
+    BOX_BORDERS,
+    NO_DELIMITER,
+    SPACES,
+    WIDE_SPACES,
+    Dialect,
+)
 from bayesnorm.units import get_base_unit, is_unit
 
 MAX_COLUMNS = 50_000

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from bayesnorm.errors import NoDataError, quote_text
-from bayesnorm.reading.formats.tokenizer import Dialect
 from bayesnorm.reading.inference.rows import Row, Signature
 from bayesnorm.reading.names import normalize_name
 from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.parsing.cells import CellKind
+from bayesnorm.reading.text.tokenizer import Dialect
 from bayesnorm.units import is_unit
 
 _UNIT_PLACEHOLDER = re.compile(r"|[-1]|[(\[<](?!\W*[\d.,]+\W*$).*[)\]>]|(?i:units?)")

@@ -8,7 +8,6 @@ from itertools import groupby
 
 from bayesnorm.data.dataset import ExcludedRange
 from bayesnorm.errors import LineError, format_count, format_option, quote_text
-from bayesnorm.reading.formats.tokenizer import Dialect
 from bayesnorm.reading.inference.header import Candidate
 from bayesnorm.reading.inference.rows import Row, Signature
 from bayesnorm.reading.options import ReadOptions
@@ -19,6 +18,7 @@ from bayesnorm.reading.parsing.cells import (
     parse_cell,
 )
 from bayesnorm.reading.table import Column, ErrorHint
+from bayesnorm.reading.text.tokenizer import Dialect
 from bayesnorm.units import get_bracketed_text, is_unit, parse_bracketed_unit
 
 # A longer run of similar rows is a table, not a list of settings.

@@ -9,8 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from bayesnorm.reading import arrow
-from bayesnorm.reading.formats.blocks import LineBlock, find_byte
-from bayesnorm.reading.formats.tokenizer import Dialect, LineRole
 from bayesnorm.reading.parsing.cells import (
     BLANK_KINDS,
     NUMERIC_KINDS,
@@ -22,6 +20,8 @@ from bayesnorm.reading.parsing.cells import (
     infer_column_kind,
     parse_cell,
 )
+from bayesnorm.reading.text.blocks import LineBlock, find_byte
+from bayesnorm.reading.text.tokenizer import Dialect, LineRole
 
 MAX_PREAMBLE_LINES = 30_000
 # Each costs a scan of the sample; past this many, all quotes are taken as literal.

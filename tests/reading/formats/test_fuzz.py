@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesnorm.reading.formats import blocks
+from bayesnorm.reading.text import blocks
 from tests.support import join_lines
 
 TIMES = [1.5, 1.7, 1.4, 1.9]

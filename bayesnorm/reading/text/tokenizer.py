@@ -14,8 +14,8 @@ from pyarrow import csv
 from bayesnorm.errors import LineError
 from bayesnorm.numerics.arrays import Ints, Mask
 from bayesnorm.reading import arrow
-from bayesnorm.reading.formats.blocks import MAX_LINE_SIZE, LineBlock, find_byte
 from bayesnorm.reading.parsing.grammar import MISSING_WORDS, SPREADSHEET_ERROR
+from bayesnorm.reading.text.blocks import MAX_LINE_SIZE, LineBlock, find_byte
 
 NO_DELIMITER = ""
 SPACES = " "

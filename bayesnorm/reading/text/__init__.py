@@ -1,0 +1,1 @@
+"""Splitting of text into blocks, records and cells, for `inference` and `formats`."""
