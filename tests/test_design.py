@@ -1,6 +1,8 @@
 """Imports point one way, and each library is confined to the modules that need it."""
 
 import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -33,7 +35,14 @@ LIBRARY_LOCATIONS = {
     "jinja2": ("report/html.py",),
     "matplotlib": ("figures/",),
     "pyarrow": ("reading/", "report/"),
-    "scipy": ("numerics/", "posterior/", "diagnostics/", "figures/", "analysis/"),
+    "scipy": (
+        "numerics/",
+        "posterior/",
+        "diagnostics/",
+        "figures/",
+        "analysis/",
+        "reading/aggregation/correlation.py",
+    ),
     "signal": ("cli/",),
 }
 LIBRARIES_WITHOUT_IO = {
@@ -85,3 +94,18 @@ def test_imports_follow_the_layers(name):
             assert package in {*LIBRARIES_WITHOUT_IO, "bayesnorm"}
         # The other SciPy modules take longer to import than a small run takes in all.
         assert package != "scipy" or submodules == ["special"]
+
+
+@pytest.mark.parametrize(
+    "package", sorted({path.parents[1].name for path in PACKAGE.glob("*/*/__init__.py")})
+)
+def test_subpackages_have_no_import_cycle(package):
+    """Each subpackage is one node of the import graph, and so is each module beside them."""
+    dependencies = defaultdict(set)
+    for path in (PACKAGE / package).rglob("*.py"):
+        importer = path.relative_to(PACKAGE / package).parts[0].removesuffix(".py")
+        for names in list_runtime_imports(ast.parse(path.read_text(encoding="utf-8"))):
+            if names[:2] == ["bayesnorm", package] and names[2] != importer:
+                dependencies[importer].add(names[2])
+    assert dependencies
+    TopologicalSorter(dependencies).prepare()  # raises CycleError, which lists the cycle

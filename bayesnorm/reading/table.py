@@ -8,14 +8,16 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 import pyarrow as pa
 
 from bayesnorm.data.dataset import ExcludedRange, ProcessStatus
 from bayesnorm.errors import LineError, Refusal
 from bayesnorm.numerics.arrays import Floats, Ints, Mask
-from bayesnorm.reading.parsing.cells import Cell, CellKind
+
+if TYPE_CHECKING:
+    from bayesnorm.reading.parsing.cells import Cell, CellKind
 
 SAMPLE_ROW_COUNT = 200
 # A format may give nulls for a projection's optional columns between these rows.
@@ -48,9 +50,9 @@ class Column:
     """
 
     name: str | None
-    sample: Sequence[Cell] = ()
+    sample: Sequence["Cell"] = ()
     unit: str | None = None
-    stated_kind: CellKind | None = None
+    stated_kind: "CellKind | None" = None
     is_verbatim: bool = False
     subheading: str = ""
 
