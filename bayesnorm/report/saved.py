@@ -23,7 +23,7 @@ from bayesnorm.report.json import FORMAT_VERSION, Record
 
 _MAX_FILE_BYTES = 1 << 31
 # A file without "{" in this many leading bytes is refused before the rest is read.
-_PREFIX_BYTES = 64
+_HEAD_SIZE = 64
 # Counts accumulate over a chain of runs, so they can exceed the limit for one sample.
 _MAX_COUNT = MAX_SAMPLE_SIZE * 1e6
 _MAX_BATCH_NUMBER = 1e7
@@ -62,10 +62,10 @@ def read_summary(path: str) -> SavedSummary:
     """Read the summary at `path`. Raise `Refusal` if it is unreadable, damaged or too new."""
     try:
         with open(path, "rb") as file:
-            prefix = file.read(_PREFIX_BYTES)
-            if b"{" not in prefix:
+            head = file.read(_HEAD_SIZE)
+            if b"{" not in head:
                 raise ValueError("it is not a JSON object")
-            document = json.loads(prefix + file.read(_MAX_FILE_BYTES))
+            document = json.loads(head + file.read(_MAX_FILE_BYTES))
         version = document["format_version"]
         if type(version) is int and version > FORMAT_VERSION:
             raise Refusal(

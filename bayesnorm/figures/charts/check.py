@@ -91,7 +91,7 @@ def _build_histogram_panel(group: values.GroupView, is_outlier: Mask, axis: Axis
     # An extreme outlier also widens the predictive density, which is then shown only in part.
     span = extend_span(group.observed_span, group.predicted_span, max_lengths=3)
     axis = axis.replace_range(pad_span(span, fraction=0.03))
-    elements, peak = values.draw_values(group, axis, _VALUE_STYLE)
+    elements, peak = values.build_value_elements(group, axis, _VALUE_STYLE)
     elements += values.annotate_off_axis_values(group, axis, y=0.2)
     if (mask := is_outlier & axis.contains_positions(group.values)).any():
         elements.append(make_mark("highlight", group.values[mask], _OUTLIER_Y, "outliers"))
@@ -108,7 +108,7 @@ def _build_quantile_panel(group: values.GroupView, is_outlier: Mask, axis: Axis)
     line = (lower + upper) / 2 + (upper - lower) / (2 * quartile) * score_axis.bounds
     marks = [
         Mark("reference", score_axis.bounds, line, "line through the quartiles"),
-        *_draw_points(scores, group.values, is_outlier, axis),
+        *_build_point_marks(scores, group.values, is_outlier, axis),
     ]
     return Panel(score_axis, axis, marks, "Normal quantile plot")
 
@@ -120,7 +120,7 @@ def _build_run_order_panel(group: values.GroupView, is_outlier: Mask, axis: Axis
     is_selected = is_outlier.copy()
     is_selected[np.searchsorted(ranks, selected_ranks)] = True
     lines, y = group.sketch.line[is_selected].astype(float), group.values[is_selected]
-    marks = _draw_points(lines, y, is_outlier[is_selected], axis)
+    marks = _build_point_marks(lines, y, is_outlier[is_selected], axis)
     if group.count <= _MAX_CONNECTED_VALUES:
         order = np.argsort(lines, kind="stable")
         marks.append(Mark("connector", lines[order], y[order]))
@@ -130,7 +130,7 @@ def _build_run_order_panel(group: values.GroupView, is_outlier: Mask, axis: Axis
     return Panel(Axis("line").replace_range(pad_span(lines)), axis, marks, title)
 
 
-def _draw_points(x: Floats, y: Floats, is_outlier: Mask, y_axis: Axis) -> list[Mark]:
+def _build_point_marks(x: Floats, y: Floats, is_outlier: Mask, y_axis: Axis) -> list[Mark]:
     is_visible = y_axis.contains_positions(y)
     kinds: list[tuple[Role, Mask, str]] = [
         ("values" if len(y) <= _MAX_LARGE_DOTS else "small_values", is_visible & ~is_outlier, ""),

@@ -59,7 +59,7 @@ def build_comparison_chart(comparison: Comparison) -> Chart:
     axis = axis.apply_user_range(appearance.mu_limits)
     build_chart = _build_two_group_chart if len(groups) == 2 else _build_multi_group_chart
     chart = build_chart(comparison, groups, list(fitted.groups.label[indices]), axis)
-    lines = limits.draw_limit_lines(thresholds, axis, np.array([-0.6, len(groups) - 0.4]))
+    lines = limits.build_limit_lines(thresholds, axis, np.array([-0.6, len(groups) - 0.4]))
     return _add_to_data_panel(chart, lines)
 
 
@@ -72,14 +72,14 @@ def _build_two_group_chart(
     elements: list[PlotElement] = []
     for row, group in enumerate(groups):
         if pairs is None:
-            dots, _ = values.draw_values(group, axis, ValueStyle(dot_height=0.09))
+            dots, _ = values.build_value_elements(group, axis, ValueStyle(dot_height=0.09))
             elements += transform_y(dots, scale=-0.6, shift=row + 0.1)
         # The lines that connect pairs fill the space between the rows.
         y = -_INTERVAL_OFFSET if pairs is not None and row == 0 else row + _INTERVAL_OFFSET
         quantiles = group.mu_quantiles + axis.to_position(group.location)
-        elements += intervals.draw_interval(quantiles, axis, y, mu_label)
+        elements += intervals.build_interval_marks(quantiles, axis, y, mu_label)
     if pairs is not None:
-        elements += _draw_pairs(pairs[0], axis, np.arange(2.0), "values")
+        elements += _build_pair_marks(pairs[0], axis, np.arange(2.0), "values")
     row_axis = Axis(row_labels=(baseline, other), low=1.55, high=-0.55)
     data_title = f"The data and each {comparison.fitted.model.describe_location(False)}"
     change_panel = _build_change_panel(comparison, _make_change_axis(comparison, other, baseline))
@@ -104,7 +104,7 @@ def _build_change_panel(comparison: Comparison, axis: Axis) -> Panel:
     if quantiles[0] == quantiles[-1]:  # a point mass has no density
         [cell] = _build_change_column(comparison, np.arange(1), axis, show_verdicts=False).cells
         y_axis = Axis(has_ticks=False, low=-0.5, high=0.5)
-        return Panel(cell.axis, y_axis, cell.draw_elements(cell.axis), title)
+        return Panel(cell.axis, y_axis, cell.build_elements(cell.axis), title)
     low, high = intervals.compute_quantiles(difference, _DENSITY_MASS)[0, INTERVAL]
     median, max_distance = quantiles[MEDIAN], _MAX_IQRS * np.ptp(quantiles[QUARTILES])
     bulk = max(low, median - max_distance), min(high, median + max_distance)
@@ -117,7 +117,7 @@ def _build_change_panel(comparison: Comparison, axis: Axis) -> Panel:
     density = difference.pdf(x)
     peak = density.max()
     p_lower, p_higher = np.ravel(difference.compute_tails(0.0))
-    named_limits, top = limits.draw_named_limits(
+    named_limits, top = limits.build_named_limits(
         thresholds, axis, _DENSITY_BOTTOM, limits.HALF_PAGE_CHARACTERS
     )
     y_axis = make_density_axis(peak, bottom=_DENSITY_BOTTOM, top=top)
@@ -128,7 +128,7 @@ def _build_change_panel(comparison: Comparison, axis: Axis) -> Panel:
         make_area("fill", x[x >= 0], density[x >= 0], higher_label),
         Mark("contour", x, density),
         make_mark("reference", 0, np.array([y_axis.low, 1.05 * peak]), "no change"),
-        *intervals.draw_interval(quantiles, axis, y_axis.low / 2),
+        *intervals.build_interval_marks(quantiles, axis, y_axis.low / 2),
         *transform_y(named_limits, peak),
     ]
     return Panel(axis, y_axis, elements, title)
@@ -141,14 +141,14 @@ def _build_multi_group_chart(
     pairs, change_rows = comparison.plotted_pairs, np.arange(len(groups) - 1)
     label = f"{format_percent(comparison.settings.level)} interval"
 
-    def draw_group(group: GroupView, axis: Axis) -> list[PlotElement]:
+    def build_group_elements(group: GroupView, axis: Axis) -> list[PlotElement]:
         dots: list[PlotElement] = []
         if pairs is None:
-            dots, _ = values.draw_values(group, axis, ValueStyle(0.25, "small_values"))
+            dots, _ = values.build_value_elements(group, axis, ValueStyle(0.25, "small_values"))
         quantiles = group.mu_quantiles + axis.to_position(group.location)
-        return transform_y(dots, 0.5) + intervals.draw_interval(quantiles, axis, -0.2, label)
+        return transform_y(dots, 0.5) + intervals.build_interval_marks(quantiles, axis, -0.2, label)
 
-    cells = [rows.RowCell(axis, partial(draw_group, group)) for group in groups]
+    cells = [rows.RowCell(axis, partial(build_group_elements, group)) for group in groups]
     change_axis = _make_change_axis(comparison, "group", "baseline")
     changes = _build_change_column(comparison, change_rows, change_axis)
     baseline_cell = rows.RowCell(change_axis, lambda _: [])
@@ -164,7 +164,7 @@ def _build_multi_group_chart(
     if pairs is not None:
         readings = np.vstack([pairs[0][0], *(pair[1] for pair in pairs[: len(change_rows)])])
         y = np.arange(len(groups)) - 0.05
-        chart = _add_to_data_panel(chart, _draw_pairs(readings, axis, y, "small_values"))
+        chart = _add_to_data_panel(chart, _build_pair_marks(readings, axis, y, "small_values"))
     return _add_verdict_margin(chart, comparison)
 
 
@@ -224,26 +224,26 @@ def _select_suite_rows(comparison: Comparison) -> Ints:
 def _build_runs_cell(
     sides: Sequence[GroupView], pairs: Floats | None, axis: Axis, styles: Sequence[ValueStyle]
 ) -> rows.RowCell:
-    """Draw the baseline's runs above the guide line, and the other group's below it."""
+    """Show the baseline's runs above the guide line, and the other group's below it."""
     sides = values.align_zero_groups(sides)
     baseline_location = sides[0].location
     if axis.is_log:
         sides = [replace(side, location=side.location - baseline_location) for side in sides]
 
-    def draw_runs(axis: Axis) -> list[PlotElement]:
+    def build_run_elements(axis: Axis) -> list[PlotElement]:
         if pairs is not None:
             if axis.is_log:
                 axis = replace(axis, origin=axis.origin + baseline_location)
-            return _draw_pairs(pairs, axis, np.array([0.3, -0.3]), "small_values")
+            return _build_pair_marks(pairs, axis, np.array([0.3, -0.3]), "small_values")
         elements = []
         for side, style, height in zip(sides, styles, (0.42, -0.42), strict=True):
-            elements += transform_y(values.draw_values(side, axis, style)[0], height)
+            elements += transform_y(values.build_value_elements(side, axis, style)[0], height)
         return elements
 
     axis = _fit_axis_to_groups(axis, sides)
     margin = _MIN_LOG_SPAN if axis.is_log and axis.length < _MIN_LOG_SPAN else 0
     span = pad_span([axis.low - margin, axis.high + margin])
-    return rows.RowCell(axis.replace_range(span), draw_runs)
+    return rows.RowCell(axis.replace_range(span), build_run_elements)
 
 
 def _build_change_column(
@@ -262,11 +262,11 @@ def _build_change_column(
         axis = intervals.fit_axis_to_intervals(titled_axis, quantiles[indices], included=[0.0])
         return limits.extend_axis_to_limits(axis, list(chain(*thresholds[indices])))
 
-    def draw_change(index: int, axis: Axis) -> list[PlotElement]:
+    def build_change_elements(index: int, axis: Axis) -> list[PlotElement]:
         elements = [
             make_mark("reference", 0, np.array([-0.5, 0.5]), "no change"),
-            *limits.draw_row_limits(thresholds[index], axis),
-            *intervals.draw_interval(quantiles[index], axis, 0, label),
+            *limits.build_row_limits(thresholds[index], axis),
+            *intervals.build_interval_marks(quantiles[index], axis, 0, label),
         ]
         if show_verdicts and verdicts is not None:
             verdict = verdicts[selected[index]]
@@ -276,7 +276,7 @@ def _build_change_column(
         return elements
 
     cells = [
-        rows.RowCell(fit_axis(slice(index, index + 1)), partial(draw_change, index))
+        rows.RowCell(fit_axis(slice(index, index + 1)), partial(build_change_elements, index))
         for index in range(len(selected))
     ]
     return rows.ChartColumn(cells, fit_axis(slice(None)))
@@ -301,8 +301,8 @@ def _fit_axis_to_groups(axis: Axis, groups: Sequence[GroupView]) -> Axis:
     return merge_axes(axes)
 
 
-def _draw_pairs(readings: Floats, axis: Axis, row_y: Floats, role: Role) -> list[PlotElement]:
-    """Draw each row of `readings` at its `row_y`, and connect the values of each column."""
+def _build_pair_marks(readings: Floats, axis: Axis, row_y: Floats, role: Role) -> list[PlotElement]:
+    """Show each row of `readings` at its `row_y`, and connect the values of each column."""
     label = "pair" if readings.shape[1] <= _MAX_PAIRS else f"first {_MAX_PAIRS} pairs"
     positions = axis.to_position(limits.to_model_scale(readings[:, :_MAX_PAIRS], axis.is_log))
     pair_count = positions.shape[1]

@@ -31,14 +31,18 @@ def compute_quantiles(distribution: Distribution, level: float) -> Floats:
     return np.column_stack([distribution.compute_quantile(p) for p in probabilities])
 
 
-def draw_interval(quantiles: Floats, axis: Axis, y: float, label: str = "") -> list[PlotElement]:
-    """Draw the equal-tailed interval and the median."""
-    interval = draw_segment("thick_interval", quantiles[INTERVAL], axis, y, label)
+def build_interval_marks(
+    quantiles: Floats, axis: Axis, y: float, label: str = ""
+) -> list[PlotElement]:
+    """Show the equal-tailed interval and the median."""
+    interval = build_segment_marks("thick_interval", quantiles[INTERVAL], axis, y, label)
     return [*interval, make_mark("median", quantiles[MEDIAN], y)]
 
 
-def draw_segment(role: Role, ends: Floats, axis: Axis, y: float, label: str) -> list[PlotElement]:
-    """Draw a horizontal line, with an arrowhead wherever it leaves the axis."""
+def build_segment_marks(
+    role: Role, ends: Floats, axis: Axis, y: float, label: str
+) -> list[PlotElement]:
+    """Show a horizontal line, with an arrowhead wherever it leaves the axis."""
     elements: list[PlotElement] = [make_mark(role, ends, y, label)]
     if ends[0] < axis.low:
         elements.append(make_mark("interval_off_left", axis.low, y))

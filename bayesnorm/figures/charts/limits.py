@@ -70,8 +70,8 @@ def extend_axis_to_limits(axis: Axis, limits: Sequence[Limit]) -> Axis:
     return axis.replace_range(pad_span(span))
 
 
-def draw_limit_lines(limits: Sequence[Limit], axis: Axis, y: Floats) -> list[PlotElement]:
-    """Draw a line, from `y[0]` to `y[1]`, for each limit within the range."""
+def build_limit_lines(limits: Sequence[Limit], axis: Axis, y: Floats) -> list[PlotElement]:
+    """Show a line, from `y[0]` to `y[1]`, for each limit within the range."""
     return [
         make_mark(limit.role, axis.to_position(limit.value), y, limit.label)
         for limit in limits
@@ -79,10 +79,10 @@ def draw_limit_lines(limits: Sequence[Limit], axis: Axis, y: Floats) -> list[Plo
     ]
 
 
-def draw_named_limits(
+def build_named_limits(
     limits: Sequence[Limit], axis: Axis, bottom: float, axis_characters: int
 ) -> tuple[list[PlotElement], float]:
-    """Draw lines from `bottom` up to their names, above a density whose peak is 1.
+    """Show lines from `bottom` up to their names, above a density whose peak is 1.
 
     Return the elements and the top of the y range that they need. `axis_characters` is the length
     of the axis in characters.
@@ -96,11 +96,11 @@ def draw_named_limits(
     return [*lines, *names], max((name.y for name in names), default=1.03) + 0.05
 
 
-def draw_row_limits(limits: Sequence[Limit], axis: Axis) -> list[PlotElement]:
-    """Draw the limits across one row. Only those outside the range are named."""
+def build_row_limits(limits: Sequence[Limit], axis: Axis) -> list[PlotElement]:
+    """Show the limits across one row. Only those outside the range are named."""
     outside = [limit for limit in limits if not _is_visible(limit, axis)]
     names = _arrange_names(outside, axis, _ROW_NAME_Y, _ROW_NAME_SPACING, HALF_PAGE_CHARACTERS)
-    return [*draw_limit_lines(limits, axis, np.array([-0.5, 0.5])), *names]
+    return [*build_limit_lines(limits, axis, np.array([-0.5, 0.5])), *names]
 
 
 def _is_visible(limit: Limit, axis: Axis) -> bool:

@@ -71,7 +71,7 @@ def build_result_chart(fit: Fit) -> Chart:
             row_gap=0.95,
             left_margin=0.85,
         )
-    cells = [rows.RowCell(plot.fit_axis(data_axis), plot.draw_row) for plot in plots]
+    cells = [rows.RowCell(plot.fit_axis(data_axis), plot.build_row_elements) for plot in plots]
     shared_axis = merge_axes([cell.axis for cell in cells]).apply_user_range(user_range)
     column = rows.ChartColumn(cells, shared_axis)
     if user_range is None:
@@ -94,10 +94,10 @@ def build_groups_chart(fit: Fit) -> Chart:
     level, quantities = fit.settings.level, posterior.shift_to_origin().get_quantities()
     label = f"{format_percent(level)} equal-tailed interval"
 
-    def draw_cell(quantiles: Floats, origin: DoubleFloat, axis: Axis) -> list[PlotElement]:
+    def build_cell_marks(quantiles: Floats, origin: DoubleFloat, axis: Axis) -> list[PlotElement]:
         x = quantiles + axis.to_position(origin)
         return [
-            *intervals.draw_segment("thin_interval", x[intervals.INTERVAL], axis, 0, label),
+            *intervals.build_segment_marks("thin_interval", x[intervals.INTERVAL], axis, 0, label),
             make_mark("thick_interval", x[intervals.QUARTILES], 0, "50% interval"),
             make_mark("median", x[intervals.MEDIAN], 0, "median"),
         ]
@@ -110,7 +110,7 @@ def build_groups_chart(fit: Fit) -> Chart:
         for row in range(len(groups)):
             axis = replace(titled_axis, origin=origins[[row]])
             axis = intervals.fit_axis_to_intervals(axis, quantiles[[row]])
-            cells.append(rows.RowCell(axis, partial(draw_cell, quantiles[row], axis.origin)))
+            cells.append(rows.RowCell(axis, partial(build_cell_marks, quantiles[row], axis.origin)))
         user_range = getattr(fit.settings.figures, f"{name}_limits")
         shared_axis = None
         # Different columns measure different things, which a shared axis would invite comparing.
@@ -151,9 +151,9 @@ class _GroupPlot:
 
     def build_chart(self, axis: Axis) -> Chart:
         group, fitted = self.group, self.fit.fitted
-        elements, peak = self._draw_group(axis, _PANEL_STYLE, _PANEL_INTERVAL_SPACING)
+        elements, peak = self._build_group_elements(axis, _PANEL_STYLE, _PANEL_INTERVAL_SPACING)
         bottom = -_PANEL_INTERVAL_SPACING * (2 + len(self.extra_intervals))
-        named_limits, top = limits.draw_named_limits(self.limits, axis, bottom, _PANEL_CHARACTERS)
+        named_limits, top = limits.build_named_limits(self.limits, axis, bottom, _PANEL_CHARACTERS)
         elements = [
             make_mark("guide", axis.bounds, 0),
             *elements,
@@ -169,19 +169,19 @@ class _GroupPlot:
             size=(7.6, 4.6),
         )
 
-    def draw_row(self, axis: Axis) -> list[PlotElement]:
-        elements, _ = self._draw_group(axis, _ROW_STYLE, _ROW_INTERVAL_SPACING)
+    def build_row_elements(self, axis: Axis) -> list[PlotElement]:
+        elements, _ = self._build_group_elements(axis, _ROW_STYLE, _ROW_INTERVAL_SPACING)
         elements = transform_y(elements, _ROW_DENSITY_HEIGHT, _ROW_DENSITY_BASE)
         if self.fit.verdicts is not None:
             elements.append(rows.annotate_verdict(self.fit.verdicts[self.row], axis))
-        return elements + limits.draw_row_limits(self.limits, axis)
+        return elements + limits.build_row_limits(self.limits, axis)
 
-    def _draw_group(
+    def _build_group_elements(
         self, axis: Axis, style: values.ValueStyle, spacing: float
     ) -> tuple[list[PlotElement], float]:
-        """Extend `draw_values` with the out-of-spec tails, and intervals `spacing` apart."""
+        """Add the out-of-spec tails, and intervals `spacing` apart, to the values."""
         group, shift = self.group, axis.to_position(self.group.location)
-        elements, peak = values.draw_values(group, axis, style)
+        elements, peak = values.build_value_elements(group, axis, style)
         for name, limit in self.spec_limits.items():
             start = np.clip(axis.to_position(limit.value)[0], axis.low, axis.high)
             x = np.linspace(start, axis.low if name == "LSL" else axis.high, CURVE_POINT_COUNT)
@@ -189,10 +189,14 @@ class _GroupPlot:
             if heights.max() > _MIN_TAIL_HEIGHT:
                 elements.append(make_area("tail", x, heights, "out of spec"))
         mu_label = titles.format_mu_label(self.fit, self.location_name)
-        elements += intervals.draw_interval(group.mu_quantiles + shift, axis, -spacing, mu_label)
+        elements += intervals.build_interval_marks(
+            group.mu_quantiles + shift, axis, -spacing, mu_label
+        )
         for index, (role, ends, label) in enumerate(self.extra_intervals, start=2):
             positions = axis.to_position(ends)
-            elements += intervals.draw_segment(role, positions, axis, -index * spacing, label)
+            elements += intervals.build_segment_marks(
+                role, positions, axis, -index * spacing, label
+            )
         return elements, peak
 
 

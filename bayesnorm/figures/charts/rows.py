@@ -46,12 +46,12 @@ class RowCell:
     ----------
     axis
         The axis that suits this cell alone.
-    draw_elements
-        Draws the cell on any axis, between y = −½ and ½.
+    build_elements
+        Returns the cell's elements on any axis, between y = −½ and ½.
     """
 
     axis: Axis
-    draw_elements: Callable[[Axis], Sequence[PlotElement]]
+    build_elements: Callable[[Axis], Sequence[PlotElement]]
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def _build_cell_panels(column: ChartColumn, labels: Sequence[str], guide_y: floa
     panels = []
     for row, (cell, label) in enumerate(zip(column.cells, labels, strict=True)):
         axis = column.shared_axis or replace(cell.axis, has_standalone_labels=True)
-        elements = [make_mark("guide", axis.bounds, guide_y), *cell.draw_elements(axis)]
+        elements = [make_mark("guide", axis.bounds, guide_y), *cell.build_elements(axis)]
         if row < len(labels) - 1:
             axis = replace(axis, title="", unit="", has_standalone_labels=True)
         panels.append(Panel(axis, Axis(row_labels=(label,), low=-0.5, high=0.5), elements, row=row))

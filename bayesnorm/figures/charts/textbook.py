@@ -70,8 +70,8 @@ class PosteriorView:
         mode_span = (low, (3 * low + high) / 4) if name == "sigma" else (low / 4, high / 4)
         return axis.make_grid((low, high), mode_span)
 
-    def draw_contours(self, mu_axis: Axis, sigma_axis: Axis) -> list[PlotElement]:
-        """Draw the contours, each with its mass at the highest point where a label fits."""
+    def build_contour_elements(self, mu_axis: Axis, sigma_axis: Axis) -> list[PlotElement]:
+        """Show the contours, each with its mass at the highest point where a label fits."""
         lines, labels = [], list[Annotation]()
         for mass, (mu, sigma) in zip(CONTOUR_MASSES, self._contours, strict=True):
             lines.append(Mark("contour", mu, sigma, "exact contours"))
@@ -116,7 +116,10 @@ def build_joint_chart(view: PosteriorView) -> Chart:
         sigma_density = kde.estimate_positive_density(sigma_draws, sigma)
         mu_curves.append(Mark("estimate", mu, mu_density, "KDE of the draws"))
         sigma_curves.append(Mark("estimate", sigma_density, sigma))
-    joint = [_make_scatter(mu_draws, sigma_draws), *view.draw_contours(mu_axis, sigma_axis)]
+    joint = [
+        _make_scatter(mu_draws, sigma_draws),
+        *view.build_contour_elements(mu_axis, sigma_axis),
+    ]
     mu_density_axis = make_density_axis(max(curve.y.max() for curve in mu_curves))
     sigma_density_axis = make_density_axis(max(curve.x.max() for curve in sigma_curves))
     return Chart(
@@ -148,7 +151,7 @@ def build_factored_chart(view: PosteriorView, posterior: NormalInvChi2) -> Chart
     sigma_density = posterior.sigma.pdf(sigma)
     density_axis = make_density_axis(sigma_density.max(), "density")
     joint = [
-        *view.draw_contours(mu_axis, sigma_axis),
+        *view.build_contour_elements(mu_axis, sigma_axis),
         make_mark("reference", mu_axis.bounds, first_sigma, "first draw of σ"),
         Mark("conditional", mu, conditional, "density of μ given that σ"),
         make_mark("highlight", first_mu, first_sigma, "first joint draw"),
@@ -212,7 +215,7 @@ def build_predictive_chart(view: PosteriorView) -> Chart:
     first_value = make_mark("highlight", first_y, density_axis.low / 2)
     joint = [
         _make_scatter(draws["mu"], draws["sigma"]),
-        *view.draw_contours(mu_axis, sigma_axis),
+        *view.build_contour_elements(mu_axis, sigma_axis),
         make_mark("highlight", first_mu, first_sigma, "first draw"),
     ]
     single_draw = [Mark("conditional", y, conditional, "normal density given it"), first_value]

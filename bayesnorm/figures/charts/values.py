@@ -166,8 +166,10 @@ def align_zero_groups(groups: Sequence[GroupView]) -> list[GroupView]:
     return [replace(group, location=location) if group.is_zero else group for group in groups]
 
 
-def draw_values(group: GroupView, axis: Axis, style: ValueStyle) -> tuple[list[PlotElement], float]:
-    """Draw the values between y = 0 and 1, and return the elements and the density at y = 1.
+def build_value_elements(
+    group: GroupView, axis: Axis, style: ValueStyle
+) -> tuple[list[PlotElement], float]:
+    """Show the values between y = 0 and 1, and return the elements and the density at y = 1.
 
     If the values are unknown, the central interval of the predictive density is shaded instead.
     """
@@ -179,10 +181,10 @@ def draw_values(group: GroupView, axis: Axis, style: ValueStyle) -> tuple[list[P
     shift = axis.to_position(group.location)[0]
     densities = []
     if group.count > style.max_dots:
-        densities.append(_draw_histogram(group, axis, shift, style))
-        markers = _draw_censoring_limits(group, axis, shift, marker_y)
+        densities.append(_build_histogram(group, axis, shift, style))
+        markers = _build_censoring_elements(group, axis, shift, marker_y)
     else:
-        markers = _draw_dots(group, axis, shift, style)
+        markers = _build_dot_marks(group, axis, shift, style)
     if not group.count:
         low, high = np.clip(group.y_new_quantiles[INTERVAL] + shift, axis.low, axis.high)
         x = np.linspace(low, high, CURVE_POINT_COUNT)
@@ -243,7 +245,7 @@ def _count_censored_values(
     return limits, sides, np.bincount(indices.ravel(), censored.count).astype(float)
 
 
-def _draw_histogram(group: GroupView, axis: Axis, shift: float, style: ValueStyle) -> Mark:
+def _build_histogram(group: GroupView, axis: Axis, shift: float, style: ValueStyle) -> Mark:
     """Use the narrower of the Freedman-Diaconis and the Sturges bin widths."""
     is_visible = axis.contains_positions(group.values + shift)
     values, weights = group.values[is_visible] + shift, group.sketch.weight[is_visible]
@@ -266,8 +268,10 @@ def _draw_histogram(group: GroupView, axis: Axis, shift: float, style: ValueStyl
     return make_bars(style.bar_role, edges, counts / (group.count * width), style.label)
 
 
-def _draw_dots(group: GroupView, axis: Axis, shift: float, style: ValueStyle) -> list[PlotElement]:
-    """Draw each value at its exact position, stacking dots that would overlap."""
+def _build_dot_marks(
+    group: GroupView, axis: Axis, shift: float, style: ValueStyle
+) -> list[PlotElement]:
+    """Show each value at its exact position, stacking dots that would overlap."""
     repeats = group.weights.astype(int)
     x = np.repeat(group.positions, repeats) + shift
     sides = np.repeat(np.r_[np.zeros(len(group.values)), group.censored_sides], repeats)
@@ -288,7 +292,7 @@ def _draw_dots(group: GroupView, axis: Axis, shift: float, style: ValueStyle) ->
     ]
 
 
-def _draw_censoring_limits(
+def _build_censoring_elements(
     group: GroupView, axis: Axis, shift: float, y: float
 ) -> list[PlotElement]:
     """Mark each limit with its count, because a histogram has no bar for censored values."""

@@ -188,11 +188,11 @@ def _parse_delimiter(character: bytes, line: int) -> str:
         raise LineError(line, f"{problem} {advice}") from None
 
 
-def _require_text(prefix: bytes) -> None:
-    if prefix.count(0) > len(prefix) // 3:
+def _require_text(head: bytes) -> None:
+    if head.count(0) > len(head) // 3:
         advice = format_option("encoding", "utf-16-le")
         raise Refusal(f"this is not plain text. If it is UTF-16, add {advice} or utf-16-be.")
-    if len(_CONTROL_CHARACTERS.findall(prefix)) > len(prefix) // 50 + 2:
+    if len(_CONTROL_CHARACTERS.findall(head)) > len(head) // 50 + 2:
         raise Refusal("this is not text, a workbook or Parquet. Unpack it, or export it as CSV.")
 
 

@@ -47,12 +47,12 @@ def open_file(
         That directory's first part, whose inferences are reused.
     """
     with open_source(path) as source:
-        if source.prefix.startswith(_PARQUET_SIGNATURES):
+        if source.head.startswith(_PARQUET_SIGNATURES):
             from bayesnorm.reading.formats.parquet import open_parquet
 
             with open_parquet(source.stream, read_sample=first_part is None) as reader:
                 yield reader
-        elif source.prefix.startswith(_WORKBOOK_SIGNATURES):
+        elif source.head.startswith(_WORKBOOK_SIGNATURES):
             from bayesnorm.reading.formats.workbook import open_workbook
 
             yield open_workbook(source.stream, options)
@@ -68,11 +68,11 @@ def open_file(
 def _open_text(
     chunks: Iterator[bytes], options: ReadOptions, is_directory_part: bool
 ) -> TableReader:
-    prefix = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
-    chunks = chain([prefix], chunks)
-    if _JSON_START.match(prefix):
-        return _open_json(prefix, chunks, options, is_directory_part)
-    if b"/op" not in prefix or not GO_RESULT.search(prefix.decode(errors="replace")):
+    head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    chunks = chain([head], chunks)
+    if _JSON_START.match(head):
+        return _open_json(head, chunks, options, is_directory_part)
+    if b"/op" not in head or not GO_RESULT.search(head.decode(errors="replace")):
         return open_delimited(iter_blocks(chunks), options)
     content = _read_document(chunks)
     lines = content.decode(errors="replace").splitlines()
@@ -106,9 +106,9 @@ def _split_document(content: bytes) -> Iterator[bytes]:
 
 
 def _open_json(
-    prefix: bytes, chunks: Iterator[bytes], options: ReadOptions, is_directory_part: bool
+    head: bytes, chunks: Iterator[bytes], options: ReadOptions, is_directory_part: bool
 ) -> TableReader:
-    first_line, _, rest = prefix.strip().partition(b"\n")
+    first_line, _, rest = head.strip().partition(b"\n")
     if rest and _is_valid_json(first_line):
         return open_json_lines(iter_blocks(chunks), options)
     content = _read_document(chunks)
@@ -117,7 +117,7 @@ def _open_json(
     except (ValueError, RecursionError) as error:
         if not rest and b'"' not in first_line:  # a list as Python prints it, or as it is typed
             return open_delimited(iter_blocks(_split_document(content)), options)
-        if getattr(error, "msg", "") == "Extra data":  # a first line longer than the prefix
+        if getattr(error, "msg", "") == "Extra data":  # a first line longer than the head
             return open_json_lines(iter_blocks(_split_document(content)), options)
         problem = f"the JSON is invalid or truncated ({getattr(error, 'msg', error)})."
         raise LineError(getattr(error, "lineno", 1), f"{problem} Export it again.") from None

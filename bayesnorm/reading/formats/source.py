@@ -16,51 +16,51 @@ from bayesnorm.errors import Refusal, format_option
 
 CHUNK_SIZE = 1 << 18
 
-_PREFIX_SIZE = 1 << 16
+_HEAD_SIZE = 1 << 16
 # In order of preference. Numbers are too unlike prose for charset-normalizer to rank them.
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 
-class _PrefixedStream(io.RawIOBase):
+class _ReplayStream(io.RawIOBase):
     """A stream that repeats the bytes already read from a pipe, which cannot seek."""
 
-    def __init__(self, prefix: bytes, stream: Any) -> None:
-        self._prefix = io.BytesIO(prefix)
+    def __init__(self, head: bytes, stream: Any) -> None:
+        self._head = io.BytesIO(head)
         self._stream = stream
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return int(self._prefix.readinto(buffer) or self._stream.readinto(buffer))
+        return int(self._head.readinto(buffer) or self._stream.readinto(buffer))
 
 
 @dataclass(frozen=True)
 class Source:
     """A byte stream at its start, and a copy of its first bytes for detection."""
 
-    prefix: bytes
+    head: bytes
     stream: IO[bytes]
 
     @classmethod
     def from_stream(cls, stream: Any) -> "Source":
-        """Read the prefix, and rewind."""
-        prefix = stream.read(_PREFIX_SIZE)
+        """Read the head, and rewind."""
+        head = stream.read(_HEAD_SIZE)
         if _is_regular_file(stream):
-            stream.seek(-len(prefix), io.SEEK_CUR)
-            return cls(prefix, stream)
-        return cls(prefix, io.BufferedReader(_PrefixedStream(prefix, stream)))
+            stream.seek(-len(head), io.SEEK_CUR)
+            return cls(head, stream)
+        return cls(head, io.BufferedReader(_ReplayStream(head, stream)))
 
     def detect_encoding(self) -> str:
-        """Return the first of the common encodings that decodes the prefix."""
+        """Return the first of the common encodings that decodes the head."""
         import charset_normalizer
 
-        end = len(self.prefix)
-        # A truncated prefix must not end inside a UTF-8 or UTF-16 character.
-        while len(self.prefix) == _PREFIX_SIZE and end > 2 and self.prefix[end - 1] >= 0x80:
+        end = len(self.head)
+        # A truncated head must not end inside a UTF-8 or UTF-16 character.
+        while len(self.head) == _HEAD_SIZE and end > 2 and self.head[end - 1] >= 0x80:
             end -= 2
         matches = charset_normalizer.from_bytes(
-            self.prefix[:end], cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
+            self.head[:end], cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
         )
         encodings = [name for match in matches for name in match.could_be_from_charset]
         if not encodings:
@@ -94,7 +94,7 @@ def open_source(path: str) -> Iterator[Source]:
         with ExitStack() as stack:
             stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             source = Source.from_stream(stream)
-            if source.prefix.startswith(b"\x1f\x8b"):
+            if source.head.startswith(b"\x1f\x8b"):
                 source = Source.from_stream(gzip.GzipFile(fileobj=source.stream))
             yield source
     except (gzip.BadGzipFile, zlib.error, EOFError):
