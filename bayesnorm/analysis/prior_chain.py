@@ -125,9 +125,9 @@ class PriorChain:
         old_rows, new_rows = np.array(pairs, dtype=int).reshape(-1, 2).T
         is_equal = history.statistics[old_rows].is_equal_to(prefixes.statistics[new_rows])
         is_repeated = np.isin(np.arange(len(history)), old_rows[is_equal])
-        is_whole_batch = np.bincount(history.batch, ~is_repeated) == 0
-        is_whole_batch &= np.bincount(history.batch, history.statistics.n) > 1
-        is_repeated &= (history.statistics.sd > 0) | is_whole_batch[history.batch]
+        has_unrepeated_group = np.isin(history.batch, history.batch[~is_repeated])
+        batch_sizes = np.bincount(history.batch, history.statistics.n)[history.batch]
+        is_repeated &= (history.statistics.sd > 0) | (~has_unrepeated_group & (batch_sizes > 1))
         if is_repeated.any():
             repeated = history[is_repeated]
             group = f" of {quote_text(repeated.label[0])}" if self._earlier.grouped else ""

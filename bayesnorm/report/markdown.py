@@ -1,7 +1,7 @@
 """A report as GitHub-flavored Markdown, for a pull request or a lab notebook."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -36,11 +36,11 @@ def render_markdown(report: Report) -> str:
     text = _render_report(report)
     if not report.is_comment or len(text.encode()) <= _MAX_COMMENT_BYTES:
         return text
-    row_limit = bisect_left(
-        range(1, _MAX_COMMENT_ROWS),
-        True,
-        key=lambda limit: len(_render_report(report, limit).encode()) > _MAX_COMMENT_BYTES,
-    )
+
+    def count_bytes(row_limit: int) -> int:
+        return len(_render_report(report, row_limit).encode())
+
+    row_limit = bisect_right(range(1, _MAX_COMMENT_ROWS), _MAX_COMMENT_BYTES, key=count_bytes)
     # The slice has an effect only if the text exceeds the limit without any rows.
     return _render_report(report, row_limit).encode()[:_MAX_COMMENT_BYTES].decode(errors="ignore")
 

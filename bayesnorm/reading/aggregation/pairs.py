@@ -60,9 +60,13 @@ def build_paired_data(
     """Pair the spooled rows of `data`. Each of `sets` lists group indices, the baseline's first."""
     labels = iter(data.groups.label)
     sides = [
-        Side(next(labels), format_source_name(source.name), spool.series[key], id_columns)
+        Side(
+            next(labels),
+            format_source_name(source.name),
+            spool.series[key],
+            _name_id_columns(source.plan),
+        )
         for source, spool in zip(sources, spools, strict=True)
-        for id_columns in [_name_id_columns(source.plan)]
         for key in source.aggregate.keys.to_tuples()
     ]
     side_sources = [source for source in sources for _ in range(source.aggregate.keys.count)]
@@ -114,9 +118,8 @@ def _aggregate_set(sides: Sequence[Side], baseline: SourceResult) -> _PairedSet:
             label_runs = summarize_difference_runs(
                 baseline.labeled_values, baseline.plan, rows["line"][0], changes
             )
-        plotted = np.hstack([plotted, readings.high[:, is_complete][:, :_PLOTTED_PAIR_COUNT]])[
-            :, :_PLOTTED_PAIR_COUNT
-        ]
+        free_count = _PLOTTED_PAIR_COUNT - plotted.shape[1]
+        plotted = np.hstack([plotted, readings.high[:, is_complete][:, :free_count]])
     noise = _LOG_NOISE if options.log else _RELATIVE_NOISE * np.abs(plotted).max(initial=0)
     merged = differences.merge_all()
     statistics = merged.statistics

@@ -121,13 +121,15 @@ def find_flag_columns(
     dedicated = [column for column in unused if _holds_flags(column)]
     blank = [column for column in unused if column.has_only_qualifiers and not _holds_flags(column)]
     blank.sort(key=lambda column: abs(column.index - value_indices[0]))
-    return [
-        FlagColumn(column.index, index, targets == {index}, _holds_flags(column))
-        for column in dedicated + blank[:_MAX_BLANK_FLAG_COLUMNS]
-        for targets in [_find_target_columns(columns, column, value_indices)]
-        for index in value_indices
-        if index in targets
-    ]
+    flags = []
+    for column in dedicated + blank[:_MAX_BLANK_FLAG_COLUMNS]:
+        targets = _find_target_columns(columns, column, value_indices)
+        flags += [
+            FlagColumn(column.index, index, targets == {index}, _holds_flags(column))
+            for index in value_indices
+            if index in targets
+        ]
+    return flags
 
 
 def _holds_flags(column: ColumnProfile) -> bool:
@@ -162,11 +164,8 @@ def _find_target_by_name(columns: Sequence[ColumnProfile], flags: ColumnProfile)
     nearby = columns[
         max(flags.index - _MAX_TARGET_DISTANCE, 0) : flags.index + _MAX_TARGET_DISTANCE
     ]
-    targets = [
-        column
-        for column in nearby
-        if set() < _split_name(column) < _split_name(flags) and column.kind in NUMERIC_KINDS
-    ]
+    named = [column for column in nearby if _split_name(column) and column.kind in NUMERIC_KINDS]
+    targets = [column for column in named if _split_name(column) < _split_name(flags)]
     targets.sort(key=lambda column: (-len(_split_name(column)), abs(column.index - flags.index)))
     return targets[0].index if targets else None
 

@@ -87,9 +87,9 @@ class Keys:
         labels, codes = columns[0]
         keys = cls([labels], len(labels))
         for labels, column_codes in columns[1:]:
-            pairs, codes = encode_labels(
-                arrow.from_floats(codes * float(len(labels)) + column_codes)
-            )
+            # One number for each pair of codes. It can overflow int32, but is exact in a float.
+            pair_codes = codes * float(len(labels)) + column_codes
+            pairs, codes = encode_labels(arrow.from_floats(pair_codes))
             key_indices, label_indices = np.divmod(arrow.to_numpy(pairs).astype(int), len(labels))
             keys = cls(
                 [*keys[key_indices].columns, arrow.take_rows(labels, label_indices)], len(pairs)
