@@ -17,6 +17,7 @@ _CONDITION = re.compile(
     r"\s*(?P<operator>[<>!=]=|<>|[<>=≤≥≠])\s*(?P<value>.*?)\s*",
     re.DOTALL,
 )
+# Narrower than `grammar.VALUE`, so that 007, 1,234 and 5A in a condition are labels.
 _NUMBER = re.compile(r"[-+]?(?!0\d)(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _CONJUNCTION = re.compile(r"(\s(and|or)\s|[&|]).*[<>=≤≥≠]", re.IGNORECASE)
 _COMPARISONS: dict[str, np.ufunc] = {

@@ -1,4 +1,10 @@
-"""The syntax of values. Python's regular expressions and Arrow's both read these patterns."""
+"""The syntax of values. Python's regular expressions and Arrow's both read these patterns.
+
+`cells` applies them to one cell, and `numbers` to a column. Neither can serve for the other: Arrow
+has a fixed cost for each call, which inference would pay for each cell, and Python a cost for each
+row. The checks in `validation` that look for numbers among labels have patterns of their own,
+because such a column has no decimal mark or unit, which `VALUE` needs to be applied.
+"""
 
 import re
 
