@@ -86,8 +86,13 @@ def quote_text(text: str, limit: int = 60) -> str:
 
 def format_names(names: Iterable[str], limit: int = 12) -> str:
     """Return the first `limit` names in quotes, and the count of the rest."""
+    return join_names(map(quote_text, names), limit)
+
+
+def join_names(names: Iterable[str], limit: int = 12) -> str:
+    """Return the first `limit` names, unquoted, and the count of the rest."""
     names = list(names)
-    text = ", ".join(map(quote_text, names[:limit]))
+    text = ", ".join(names[:limit])
     return text if len(names) <= limit else f"{text} and {len(names) - limit:,} more"
 
 

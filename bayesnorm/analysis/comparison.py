@@ -101,9 +101,14 @@ class Comparison(Result):
         return self.fitted.groups.get_contrast_units(self.baselines, self.others)
 
     @cached_property
-    def groups(self) -> Fit:
+    def group_fit(self) -> Fit:
         """Each group's own posterior, including the baseline's."""
         return Fit(self.settings, (), self.fitted)
+
+    @property
+    def groups(self) -> Fit:
+        """The documented name of `group_fit`. Elsewhere in the package, `groups` is a `Groups`."""
+        return self.group_fit
 
     @cached_property
     def paired_fit(self) -> Fit | None:
@@ -159,7 +164,7 @@ class Comparison(Result):
     def compute_requested(self) -> None:
         if "effect_size" in self.settings.requested_quantities:
             self.fitted.model.require_conjugate("effect_size")
-        self.groups.compute_requested()
+        self.group_fit.compute_requested()
         super().compute_requested()
 
     def _evaluate_statement(self, statement: Statement, level: float | None) -> Answer:
@@ -192,7 +197,7 @@ class Comparison(Result):
     def flag_rows(self, test: Callable[[Fit], Mask]) -> Mask:
         if self.paired_fit is not None:
             return test(self.paired_fit)
-        is_flagged = test(self.groups)
+        is_flagged = test(self.group_fit)
         return is_flagged[self.baselines] | is_flagged[self.others]
 
     def refit_quantities(self, refit: Refit, rows: Ints) -> Iterator[RowQuantities]:
@@ -210,7 +215,9 @@ class Comparison(Result):
     def verdicts(self) -> Texts | None:
         """Each row's verdict over all requirements on it and on its two groups."""
         sides = (self.baselines, self.others)
-        answers = self.answers + [answer[side] for answer in self.groups.answers for side in sides]
+        answers = self.answers + [
+            answer[side] for answer in self.group_fit.answers for side in sides
+        ]
         verdicts = [answer.verdicts for answer in answers if answer.verdicts is not None]
         return combine_verdicts(verdicts) if verdicts else None
 
@@ -237,7 +244,7 @@ class Comparison(Result):
     @cached_property
     def warnings(self) -> tuple[Diagnostic, ...]:
         pair_warnings = () if self.paired_fit is None else self.paired_fit.warnings
-        return (*self.groups.warnings, *pair_warnings, *self.matching_warnings)
+        return (*self.group_fit.warnings, *pair_warnings, *self.matching_warnings)
 
     @cached_property
     def unmet_requirements(self) -> list[UnmetRequirement]:
@@ -246,7 +253,7 @@ class Comparison(Result):
                 self.answers, self.labels, self.settings, self.fitted.model.is_conjugate
             )
         )
-        unmet += self.groups.unmet_requirements
+        unmet += self.group_fit.unmet_requirements
         for is_unmatched, action in ((False, "computed"), (True, "compared")):
             names = [row.name for row in self.skipped if row.is_unmatched == is_unmatched]
             if names and self.settings.require:

@@ -102,11 +102,11 @@ class Marginal:
         return squeeze_groups(self._distribution.compute_quantile(probabilities))
 
     def __repr__(self) -> str:
-        from bayesnorm.report.formatters import create_formatter
+        from bayesnorm.report.formatters import select_formatter
 
         if len(self.estimates) > 1:
             return f"{self._name} of {len(self.estimates):,} groups"
-        formatter = create_formatter(self._name, self.estimates)
+        formatter = select_formatter(self._name)(self.estimates)
         return f"{self._name}: {formatter.format_with_interval(self.level)}"
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesnorm.errors import format_count, format_names, quote_text
+from bayesnorm.errors import format_count, format_names, join_names, quote_text
 from bayesnorm.escaping import shorten_labels_uniquely
 from bayesnorm.number_formatting import format_percent
 from bayesnorm.posterior.distributions.point_mass import get_exact_values
@@ -28,6 +28,7 @@ from bayesnorm.report.formatters import (
     EstimateFormatter,
     build_finding,
     build_probability_column,
+    create_formatter,
     format_measurements,
     scale_estimates,
 )
@@ -48,7 +49,6 @@ from bayesnorm.report.metadata import (
     build_metadata,
     describe_methods,
     format_source_names,
-    join_names,
 )
 from bayesnorm.verdicts import FAILED, MET, UNDECIDED
 
@@ -85,7 +85,7 @@ _METHODS = {
 
 def build_comparison_report(comparison: Comparison) -> Report:
     """Return the report: sentences for a single comparison, and tables for several."""
-    fit, fitted = comparison.groups, comparison.fitted
+    fit, fitted = comparison.group_fit, comparison.fitted
     method_line, method_sentence = _METHODS[comparison.method]
     if fitted.model.discounts_outliers and fit.settings.require:
         method_sentence += (
@@ -209,10 +209,10 @@ def _describe_single_comparison(comparison: Comparison) -> Iterator[str]:
         [interval] = formatter_type(ar1_estimates).format_intervals()
         yield f"{AR1_PREFIX}, the interval is {interval}{unit}."
     if _has_sigma_ratio(comparison):
-        ratio = EstimateFormatter(comparison.estimates["sigma_ratio"]).format_with_interval(level)
+        ratio = create_formatter(comparison, "sigma_ratio").format_with_interval(level)
         yield f"The ratio of the sigmas{' of the logs' if fitted.log else ''} is {ratio}."
     if "effect_size" in comparison.quantities:
-        effect_size = EstimateFormatter(comparison.estimates["effect_size"])
+        effect_size = create_formatter(comparison, "effect_size")
         yield f"The effect size is {effect_size.format_with_interval(level)}."
     if comparison.differences is not None and comparison.differences.is_regular[0]:
         [limits] = _format_agreement_limits(comparison)
@@ -288,7 +288,7 @@ def _build_tables(comparison: Comparison, verdicts: list[str]) -> Iterator[Repor
         limits = ReportColumn("limits of agreement", _format_agreement_limits(comparison))
         yield ReportTable([*labels, limits])
     if not comparison.is_matched and _has_sigma_ratio(comparison):
-        ratios = EstimateFormatter(comparison.estimates["sigma_ratio"])
+        ratios = create_formatter(comparison, "sigma_ratio")
         yield ReportTable(labels + ratios.build_columns("sigma_ratio", comparison.settings.level))
 
 
@@ -349,7 +349,7 @@ def _append_unit(cell: str, suffix: str) -> str:
 
 
 def _build_before_after_columns(comparison: Comparison) -> Iterator[ReportColumn]:
-    locations = comparison.groups.estimates[get_location_quantity(comparison.groups)]
+    locations = comparison.group_fit.estimates[get_location_quantity(comparison.group_fit)]
     for title, rows in (("before", comparison.baselines), ("after", comparison.others)):
         units = comparison.fitted.groups.unit[rows]
         yield ReportColumn(title, format_measurements(locations[rows], units))

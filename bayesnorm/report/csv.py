@@ -87,7 +87,7 @@ def _build_fit_table(fit: Fit) -> CsvColumns:
 
 def _build_comparison_tables(comparison: Comparison) -> list[CsvColumns]:
     """Return the rows of the comparisons, and then of the skipped ones, without numbers."""
-    fit, groups = comparison.groups, comparison.fitted.groups
+    fit, groups = comparison.group_fit, comparison.fitted.groups
     others, baselines = comparison.others, comparison.baselines
     answers = comparison.answers + [answer[others] for answer in fit.answers]
     columns: CsvColumns = {}

@@ -23,6 +23,7 @@ from bayesnorm.units import get_base_unit, get_conversion_factor
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.requirements import Answer
+    from bayesnorm.analysis.result import Result
 
 # A change below this fraction of its uncertainty is within the error of the quadrature.
 _NEGLIGIBLE_CHANGE = 1e-5
@@ -171,11 +172,14 @@ def truncate_column(column: ReportColumn, width: int) -> ReportColumn:
     return replace(column, cells=[truncated[cell] for cell in column.cells])
 
 
-def create_formatter(quantity: str, estimates: Estimates) -> EstimateFormatter:
-    """Return the formatter that suits `quantity`."""
-    return (
-        ProportionFormatter if QUANTITIES[quantity].unit == "probability" else EstimateFormatter
-    )(estimates)
+def select_formatter(quantity: str) -> type[EstimateFormatter]:
+    """Return the type of formatter that suits `quantity`."""
+    return ProportionFormatter if QUANTITIES[quantity].unit == "probability" else EstimateFormatter
+
+
+def create_formatter(result: Result, quantity: str) -> EstimateFormatter:
+    """Return a formatter of the estimates of `quantity` in `result`."""
+    return select_formatter(quantity)(result.get_displayed_estimates(quantity))
 
 
 def format_quantity_title(quantity: str, log: bool) -> str:

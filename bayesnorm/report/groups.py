@@ -66,7 +66,7 @@ def build_group_tables(fit: Fit) -> Iterator[ReportTable]:
     yield _tabulate_all_groups(fit, "group", columns, ["Medians and equal-tailed intervals."])
     yield from build_ar1_table(fit, [labels], location, location)
     for name in list_optional_quantities(fit):
-        columns = EstimateFormatter(fit.get_displayed_estimates(name)).build_columns(name, level)
+        columns = create_formatter(fit, name).build_columns(name, level)
         if name == "arithmetic_mean":
             column = build_ucl_column(fit)
             columns.append(replace(column, title=f"upper limit ({column.title})"))
@@ -151,9 +151,7 @@ def build_overview_table(fit: Fit) -> Iterator[ReportTable]:
         specs = [describe_spec(fit, row) for row in range(len(fit))]
         columns.append(ReportColumn("spec limits", specs))
     for name, title in titles.items():
-        columns += EstimateFormatter(fit.get_displayed_estimates(name)).build_columns(
-            title, fit.settings.level
-        )
+        columns += create_formatter(fit, name).build_columns(title, fit.settings.level)
         if name == "arithmetic_mean":
             columns.append(build_ucl_column(fit))
             if fit.settings.coverage is not None:
@@ -249,7 +247,7 @@ def _build_spec_columns(fit: Fit, names: Collection[str]) -> Iterator[ReportColu
         titles = name, "observed"
         if name != "out_of_spec":
             titles = f"posterior {name.capitalize()}", f"classical {name.capitalize()}"
-        formatter = create_formatter(name, fit.get_displayed_estimates(name))
+        formatter = create_formatter(fit, name)
         yield from formatter.build_columns(titles[0], fit.settings.level)
         yield ReportColumn(titles[1], format_sample_capability(fit, name), keep_with_previous=True)
     yield from _build_answer_columns(fit, names)
@@ -300,9 +298,7 @@ def build_optional_table(result: Result, labels: Sequence[ReportColumn]) -> Iter
     """Yield the estimates of the quantities that were requested, if any were."""
     columns = []
     for name in list_optional_quantities(result):
-        columns += EstimateFormatter(result.estimates[name]).build_columns(
-            name, result.settings.level
-        )
+        columns += create_formatter(result, name).build_columns(name, result.settings.level)
     if columns:
         yield ReportTable([*labels, *columns])
 
@@ -312,7 +308,7 @@ def format_sample_capability(fit: Fit, name: str) -> list[str]:
     sample = fit.sample_capability
     assert sample is not None
     if name != "out_of_spec":
-        uncertainties = EstimateFormatter(fit.get_displayed_estimates(name)).uncertainties
+        uncertainties = create_formatter(fit, name).uncertainties
         return list(map(format_estimate, getattr(sample, name).tolist(), uncertainties))
     counts = zip(sample.out_of_spec_count.tolist(), fit.fitted.groups.size.tolist(), strict=True)
     return ["-" if math.isnan(count) else f"{count:,.0f} of {n:,.0f}" for count, n in counts]

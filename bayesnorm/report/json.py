@@ -80,7 +80,7 @@ def export_comparison(comparison: Comparison) -> Iterable[str]:
         for record in _build_comparisons(comparison, rows, sampling)
     )
     baseline_indices = np.array([index for index, _ in groupby(comparison.baselines.tolist())])
-    baselines = _iterate_summaries(comparison.groups, baseline_indices, sampling)
+    baselines = _iterate_summaries(comparison.group_fit, baseline_indices, sampling)
     if not comparison.is_matched:
         header["baseline"] = next(baselines)
         return _stream_document(header, "comparisons", records, footer, row_count)
@@ -164,7 +164,7 @@ def _build_comparisons(comparison: Comparison, rows: Ints, sampling: Record) -> 
     }
     return _zip_records(
         group=comparison.fitted.groups.label[others],
-        summary=_iterate_summaries(comparison.groups, others, sampling),
+        summary=_iterate_summaries(comparison.group_fit, others, sampling),
         **quantities,
         probability_above_zero=comparison.increase.probability[rows],
         probabilities=_build_probabilities(comparison.answers, rows),

@@ -12,7 +12,14 @@ import numpy as np
 
 from bayesnorm import __version__
 from bayesnorm.data.dataset import Groups, Provenance
-from bayesnorm.errors import format_count, format_names, format_option, quote_text, select_wording
+from bayesnorm.errors import (
+    format_count,
+    format_names,
+    format_option,
+    join_names,
+    quote_text,
+    select_wording,
+)
 from bayesnorm.number_formatting import format_estimate, format_percent
 from bayesnorm.posterior.models import JEFFREYS, UNIFORM
 from bayesnorm.posterior.models.priors import WEAK_PRIOR_SCALE, has_weak_prior
@@ -63,13 +70,6 @@ def format_group_count(fitted: FittedGroups) -> str:
     """Return "4 groups", or "4 of 6 groups" if two more have no posterior."""
     total = format_count(len(fitted) + len(fitted.unfitted), "group")
     return f"{len(fitted):,} of {total}" if len(fitted.unfitted) else total
-
-
-def join_names(names: Iterable[str], limit: int = _MAX_LISTED) -> str:
-    """Return the first `limit` names, unquoted, and the count of the rest."""
-    names = list(names)
-    text = ", ".join(names[:limit])
-    return text if len(names) <= limit else f"{text} and {len(names) - limit:,} more"
 
 
 def _format_source(name: str | None) -> str:

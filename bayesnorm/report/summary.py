@@ -103,7 +103,7 @@ def _build_single_group_blocks(fit: Fit) -> Iterator[ReportBlock]:
         yield (f"{AR1_PREFIX},", f"{get_location_quantity(fit)} is {ar1_estimate}.")
     if fit.spec is not None:
         names = list_spec_quantities(fit)
-        rows = [create_formatter(name, fit.get_displayed_estimates(name)) for name in names]
+        rows = [create_formatter(fit, name) for name in names]
         columns = [
             make_text_column(f"Spec {describe_spec(fit)}", names),
             ReportColumn("posterior median", [row.format_values()[0] for row in rows]),
@@ -131,7 +131,7 @@ def _build_single_group_blocks(fit: Fit) -> Iterator[ReportBlock]:
 
 def _build_quantity_table(fit: Fit) -> ReportTable:
     names = [name for name in fit.estimates if name not in SPEC_QUANTITIES]
-    rows = [EstimateFormatter(fit.get_displayed_estimates(name)) for name in names]
+    rows = [create_formatter(fit, name) for name in names]
     titles = [format_quantity_title(name, fit.fitted.log) for name in names]
     columns = [make_text_column("", titles)]
     for statistic in ("mean", "sd", "median"):
@@ -174,14 +174,14 @@ def _describe_single_group(fit: Fit) -> Iterator[str]:
     if groups.column[0]:
         subjects[fit.main_location] += f" of {quote_text(groups.column[0])}"
     for name in dict.fromkeys([fit.main_location, *subjects]):
-        formatter = EstimateFormatter(fit.get_displayed_estimates(name))
+        formatter = create_formatter(fit, name)
         estimate = formatter.format_with_interval(level, format_unit_suffix(groups))
         yield f"The {subjects[name]} is {estimate}."
         if name != "arithmetic_mean" and (ar1_estimate := _format_ar1_estimate(fit)):
             yield f"{AR1_PREFIX}, it is {ar1_estimate}."
     if fit.spec is not None:
         ppk, proportion = (
-            create_formatter(name, fit.get_displayed_estimates(name)).format_with_interval(level)
+            create_formatter(fit, name).format_with_interval(level)
             for name in ("ppk", "out_of_spec")
         )
         yield (

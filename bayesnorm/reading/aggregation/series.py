@@ -229,8 +229,9 @@ def align_by_id(sides: Sequence[Side], allows_no_match: bool) -> tuple[Rows, lis
         advice = "Check these labels, and write the ids alike."
         if len(sides) > 2:
             row_count, label = min(zip(map(len, ids), (side.label for side in sides), strict=True))
-            rows_text = "1 row" if row_count == 1 else f"{row_count:,} rows"
-            advice = f"Check the label {quote_text(label)}, which has {rows_text}."
+            advice = (
+                f"Check the label {quote_text(label)}, which has {format_count(row_count, 'row')}."
+            )
         raise Refusal(
             f"no id is in all of {format_names(side.label for side in sides)}: their ids start "
             f"with {examples}. {advice}"

@@ -19,10 +19,10 @@ from bayesnorm.reading.parsing.cells import (
 from bayesnorm.reading.table import Column, Projection, RecordBatch
 
 BATCH_ROW_COUNT = 1 << 17
+TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "ps": 1e12, "fs": 1e15, "as": 1e18}
 
 # Inference needs no sample of a float column, so a very wide table omits most of them.
 _MAX_SAMPLED_FLOAT_COLUMNS = 256
-_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,7 +102,7 @@ def _convert_array(array: pa.Array) -> pa.Array | None:
         return None if dictionary is None else dictionary.take(array.indices)
     if pa.types.is_duration(array.type):
         ticks = arrow.to_floats(array.cast(pa.int64()))
-        return arrow.from_floats(ticks / _TICKS_PER_SECOND[array.type.unit])
+        return arrow.from_floats(ticks / TICKS_PER_SECOND[array.type.unit])
     if _is_numeric(array.type):
         return array
     if isinstance(array.type, pa.UuidType) or array.type == pa.binary(16):

@@ -12,6 +12,7 @@ from bayesnorm.errors import NoDataError, Refusal
 from bayesnorm.reading import arrow
 from bayesnorm.reading.formats.columnar import (
     BATCH_ROW_COUNT,
+    TICKS_PER_SECOND,
     ArrowTask,
     create_column,
     needs_sample,
@@ -19,8 +20,6 @@ from bayesnorm.reading.formats.columnar import (
 from bayesnorm.reading.formats.records import convert_value
 from bayesnorm.reading.parsing.cells import CellKind, format_cell
 from bayesnorm.reading.table import SAMPLE_ROW_COUNT, ReadTask, Schema, TableReader
-
-_TICKS_PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9, "ps": 1e12, "fs": 1e15, "as": 1e18}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,8 +162,8 @@ def _convert_to_seconds(values: Any) -> Any:
         raise Refusal("timedelta64 without a unit cannot be read as seconds. Give it a unit.")
     ticks = np.ma.filled(values.astype(np.int64) * float(multiple), np.nan)
     ticks[np.isnat(values)] = np.nan
-    if unit in _TICKS_PER_SECOND:
-        return ticks / _TICKS_PER_SECOND[unit]
+    if unit in TICKS_PER_SECOND:
+        return ticks / TICKS_PER_SECOND[unit]
     return ticks * np.ones(1, f"m8[{unit}]").astype("m8[s]").astype(np.int64)
 
 
