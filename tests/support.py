@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesnorm.analysis.fit import Fit
 from bayesnorm.analysis.fitted_groups import Prior, fit_groups
 from bayesnorm.data.dataset import Dataset, Groups
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.numerics.arrays import Segments, make_texts
+from bayesnorm.options.schema import Settings
 from bayesnorm.posterior.models import load_model
 from bayesnorm.posterior.normal import NormalInvChi2
 
@@ -49,3 +51,8 @@ def assert_proportion(successes, expected, max_standard_errors=4):
     """Assert that the proportion of `successes` is near its probability `expected`."""
     standard_error = np.sqrt(expected * (1 - expected) / np.size(successes))
     assert abs(np.mean(successes) - expected) < max_standard_errors * standard_error
+
+
+def find_sample_warnings(samples, prior=None):
+    """Return the warnings of each row of `samples` that has any."""
+    return Fit(Settings(), (), fit_samples(samples, prior)).group_warnings

@@ -1,6 +1,6 @@
 """Bounds and spec limits in the unit of each row, and the refusal of ambiguous ones."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,30 +37,33 @@ def resolve_spec_limits(fitted: FittedGroups, settings: Settings) -> SpecLimits 
             f"{format_option('lsl')} is not below {format_option('usl')}"
             f"{_name_first_group(fitted, is_reversed)}. Are the two exchanged?"
         )
-    if not fitted.log:
-        return spec
-    # A lower limit of 0 is no limit, unless that leaves none at all.
-    has_other_limits = ((lsl > 0) | (usl > 0)).any()
-    is_invalid = (lsl < 0) | (usl <= 0) | ((lsl == 0) & ~has_other_limits)
-    if is_invalid.any():
+    is_boundary = (lsl == 0) & fitted.log
+    if settings.zero_boundary:
+        is_boundary |= (lsl == 0) & ~(fitted.groups.statistics.shape_statistics.min < 0)
+    # A boundary is no limit, unless that leaves none at all.
+    is_invalid = is_boundary & ~(np.isfinite(usl) | (np.isfinite(lsl) & ~is_boundary)).any()
+    if (is_invalid := is_invalid | (((lsl < 0) | (usl <= 0)) & fitted.log)).any():
+        cause = format_option("log" if fitted.log else "zero_boundary", True)
         raise Refusal(
-            f"a spec limit is not above 0{_name_first_group(fitted, is_invalid)}, and so has no "
-            f"log. Under {format_option('log', True)} limits are in the data's units; omit one "
-            "that no value can cross."
+            f"a spec limit is not above 0{_name_first_group(fitted, is_invalid)}, and no value can "
+            f"cross it under {cause}. Limits are in the data's units; give one that is above 0."
         )
-    return SpecLimits(spec.lsl.where(lsl != 0, np.nan), spec.usl)
+    return SpecLimits(spec.lsl.where(~is_boundary, np.nan), spec.usl)
 
 
-def describe_natural_bounds(fitted: FittedGroups, spec: SpecLimits | None) -> Iterator[str]:
-    """Yield a note if a lower limit of 0, which no value crosses, determines the capability."""
-    if spec is None:
+def validate_zero_limits(fitted: FittedGroups, settings: Settings) -> None:
+    """Refuse a lower limit of 0 that determines ppk, but may be only the least possible value."""
+    spec = resolve_spec_limits(fitted, settings)
+    if spec is None or settings.zero_boundary is not None:
         return
     statistics = fitted.groups.statistics
-    is_bound = (spec.lsl.high == 0) & (statistics.shape_statistics.min >= 0)
-    if (is_bound := is_bound & (2 * statistics.mean.high < spec.usl.high)).any():
-        yield (
-            f"the lower limit of 0 determines ppk{_name_first_group(fitted, is_bound)}. If values "
-            "cannot be negative, as with flatness, omit that limit or leave its cell blank."
+    is_ambiguous = (spec.lsl.high == 0) & (statistics.shape_statistics.min >= 0)
+    if (is_ambiguous := is_ambiguous & (2 * statistics.mean.high < spec.usl.high)).any():
+        raise Refusal(
+            f"the lower limit of 0 determines ppk{_name_first_group(fitted, is_ambiguous)}, but no "
+            "value is negative. If none can be, as with flatness, it is no limit: add "
+            f"{format_option('zero_boundary', True)}. If a value below 0 would be a defect, add "
+            f"{format_option('zero_boundary', False)}."
         )
 
 

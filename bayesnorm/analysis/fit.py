@@ -178,7 +178,7 @@ class Fit(Result):
     @np.errstate(all="ignore")
     def group_warnings(self) -> Mapping[int, list[Diagnostic]]:
         """The warnings of each row that has any."""
-        return find_warnings(self.fitted)
+        return find_warnings(self)
 
     @cached_property
     def warnings(self) -> tuple[Diagnostic, ...]:

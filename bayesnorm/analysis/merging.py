@@ -60,7 +60,7 @@ def merge_fits(fits: Mapping[str, Fit], settings: Settings) -> FittedGroups:
             "fits with a prior cannot share one sigma. Omit"
             f" {format_option('equal_variance', True)}."
         )
-    groups = Groups.concatenate([data.groups for data in datasets])
+    groups = Groups.concatenate([data.groups for data in datasets]).drop_out_of_spec_counts()
     _require_one_unit(groups)
     offsets = np.cumsum([0, *(len(data.groups) for data in datasets)])
     data = Dataset(

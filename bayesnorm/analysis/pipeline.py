@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from bayesnorm.analysis.bounds import (
-    describe_natural_bounds,
-    resolve_spec_limits,
     validate_model_options,
     validate_statements,
+    validate_zero_limits,
 )
 from bayesnorm.analysis.fit import Check, Fit
 from bayesnorm.analysis.fitted_groups import FittedGroups, Prior, fit_groups
@@ -52,8 +51,6 @@ class Pipeline:
         """Fit the data. With `sketch`, a sample of the values is kept for figures."""
         fitted = self._read_and_fit(_build_read_options(self.settings, sketch))
         fitted.require_posterior()
-        notes = describe_natural_bounds(fitted, resolve_spec_limits(fitted, self.settings))
-        self.progress.notes += notes
         return _finish_result(
             Fit(_add_file_batches(self.settings, fitted.data), (), fitted), self.progress.notes
         )
@@ -133,7 +130,8 @@ def reuse_fit(fit: Fit, settings: Settings) -> Fit:
     """Ask the questions in `settings` of an existing posterior."""
     from bayesnorm.analysis.merging import inherit_model_options
 
-    return _finish_result(Fit(inherit_model_options([fit], settings), (), fit.fitted))
+    fitted = replace(fit.fitted, groups=fit.fitted.groups.drop_out_of_spec_counts())
+    return _finish_result(Fit(inherit_model_options([fit], settings), (), fitted))
 
 
 def _add_file_batches(settings: Settings, data: Dataset) -> Settings:
@@ -148,24 +146,24 @@ def _finish_result(result: ResultType, notes: Sequence[str] = ()) -> ResultType:
     result = replace(result, settings=settings, notes=tuple(notes))
     validate_statements((*settings.prob, *settings.require), result.fitted)
     validate_model_options(settings, result.fitted)
+    validate_zero_limits(result.fitted, settings)
     result.compute_requested()
     return result
 
 
 def _build_read_options(settings: Settings, sketch: bool) -> ReadOptions:
     options = {name: getattr(settings, name) for name in _READ_OPTION_NAMES}
-    limits = {name: options[name] for name in ("lsl", "usl") if isinstance(options[name], Bound)}
-    options.update(dict.fromkeys(limits))
+    limits = [limit for limit in (settings.lsl, settings.usl) if limit is not None]
     statements = (*settings.prob, *settings.require)
-    bounds = [*limits.values(), *(bound for statement in statements for bound in statement.bounds)]
+    bounds = [*limits, *(bound for statement in statements for bound in statement.bounds)]
     return ReadOptions(
         **options,
         is_gate=bool(settings.require),
         may_be_paired=not ("paired" in settings.given or settings.pair_by or settings.batch),
         may_batch_files=not any(map(settings.is_set, _OPTIONS_EXCLUDING_FILE_BATCHES)),
-        needs_unit=any(bound.unit for bound in bounds),
-        # The sketch's extremes give the count of values out of spec.
-        sketch=sketch or settings.lsl is not None or settings.usl is not None,
+        needs_unit=any(isinstance(bound, Bound) and bound.unit for bound in bounds),
+        # Pairing drops rows after the scan, so there the sketch gives the count out of spec.
+        sketch=sketch or (settings.is_paired and bool(limits)),
         keep_values=select_model(settings).needs_values,
     )
 

@@ -150,8 +150,8 @@ class Result(ABC):
 
     @property
     def checks_assumptions(self) -> bool:
-        """Whether `met` can be withheld, because the user has not vouched for the model."""
-        return self.settings.model is None
+        """Whether `met` can be withheld, which it is unless the user has named the normal model."""
+        return self.settings.model != "normal"
 
     def describe_alternatives(self) -> list[str]:
         """Return each other model under which a requirement may have to be met, and when."""

@@ -69,19 +69,20 @@ def _estimate_within_sd(batches: Batches, group_count: int) -> Floats:
 
 def _count_out_of_spec(fitted: FittedGroups, spec: SpecLimits) -> Floats:
     """Count the values beyond a limit, or return NaN where what was kept does not determine it."""
-    data = fitted.data
-    if data.sketch is None:
-        return np.full(len(fitted), np.nan)
+    data, counts = fitted.data, fitted.groups.out_of_spec
     lsl, usl = np.full((2, len(data.groups)), np.nan)
     lsl[fitted.group_indices] = spec.lsl.high
     usl[fitted.group_indices] = spec.usl.high
-    counts = _count_measured(data.sketch, data.groups.statistics.n, lsl, usl)
-    if data.observations is not None:
-        counts += _count_censored(data.observations, lsl, usl)
-    return np.where(data.groups.zeros > 0, np.nan, counts)[fitted.group_indices]
+    # The scan has no count for pairs, or for limits that are given to an existing fit.
+    if np.isnan(counts).all() and data.sketch is not None:
+        counts = _count_sketch_rows(data.sketch, data.groups.statistics.n, lsl, usl)
+        counts = counts[fitted.group_indices]
+    if data.observations is None:
+        return counts
+    return counts + _count_censored(data.observations, lsl, usl)[fitted.group_indices]
 
 
-def _count_measured(sketch: Sketch, n: Floats, lsl: Floats, usl: Floats) -> Floats:
+def _count_sketch_rows(sketch: Sketch, n: Floats, lsl: Floats, usl: Floats) -> Floats:
     """A sketch has all of a small group's values, and only the extremes of a large one's."""
     below = np.bincount(sketch.group, sketch.reading < lsl[sketch.group], len(n))
     above = np.bincount(sketch.group, sketch.reading > usl[sketch.group], len(n))

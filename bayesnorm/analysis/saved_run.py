@@ -18,8 +18,8 @@ def load_saved_run(path: str, settings: Settings) -> Fit:
     """Return the fit in the summary at `path`. Options in `settings` override saved ones."""
     saved = read_summary(path)
     stored = {name: value for name, value in saved.settings.items() if name not in settings.given}
-    # Setting `model` disables the sensitivity rule, which needs statistics that a summary lacks.
-    settings = replace(settings, **stored, model=saved.model)
+    # Naming this model disables the sensitivity rule, which needs statistics that a summary lacks.
+    settings = replace(settings, **stored, model="normal")
     fit = Fit(settings, (), _restore_posterior(saved, settings, path))
     # Saved statements are not validated, since an earlier release may have had other rules.
     if "prob" in settings.given:

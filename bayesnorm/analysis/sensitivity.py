@@ -1,6 +1,6 @@
 """The sensitivity rule: `met` must also hold under each alternative model that the data support.
 
-It applies unless the user has named a model.
+Some warnings also withhold it. The rule applies unless the user has named the normal model.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -29,6 +29,9 @@ from bayesnorm.verdicts import MET, UNDECIDED
 if TYPE_CHECKING:
     from bayesnorm.analysis.fit import Fit
     from bayesnorm.analysis.result import Result
+
+# A departure from the model that the data can hide does not undo an index this far above its bound.
+_MARGIN_FACTOR = 3
 
 # Fits another model to the groups that allow it. Its `group_indices` are rows of the argument.
 Refit = Callable[[FittedGroups], FittedGroups]
@@ -75,26 +78,49 @@ def apply_sensitivity_rule(answer: Answer, result: "Result", is_two_sided: bool 
         return answer
     for alternative in list_alternatives(result.fitted, answer.statement):
         answer = _consult_alternative(answer, result, alternative, is_two_sided)
-    if answer.statement.traits.role == "tail":
-        has_warning = result.flag_rows(lambda fit: fit.has_warning("outlier", "non_normal"))
-        reason = "it rests on normal tails, and the data have an outlier or are not normal"
-        answer = _withhold_verdicts(
-            answer, np.flatnonzero((answer.verdicts == MET) & has_warning), [reason]
+    traits = answer.statement.traits
+    if traits.role == "tail":
+        reason = "more values are out of spec than the model predicts"
+        answer = _withhold_on_warning(answer, result, ["excess_out_of_spec"], reason)
+        reason = "it rests on the model's tails, and the data have an outlier or another shape"
+        answer = _withhold_on_warning(
+            answer, result, ["outlier", "non_normal"], reason, allows_margin=traits.unit == "index"
         )
+    if "batch" in traits.needs:
+        reason = "it leaves out the differences between batches, and the process is not stable"
+        answer = _withhold_on_warning(answer, result, ["unstable"], reason)
     return answer
+
+
+def _withhold_on_warning(
+    answer: Answer, result: "Result", codes: list[str], reason: str, allows_margin: bool = False
+) -> Answer:
+    """With `allows_margin`, `met` stands where it also holds at a multiple of the lower bound."""
+    statement = answer.statement
+    is_withheld = (answer.verdicts == MET) & result.flag_rows(lambda fit: fit.has_warning(*codes))
+    if allows_margin and statement.lower is not None and is_withheld.any():
+        bound = replace(statement.lower, value=_MARGIN_FACTOR * statement.lower.value)
+        stricter = evaluate_statement(
+            replace(statement, lower=bound), result.quantities, result.units, result.settings.level
+        )
+        is_withheld &= stricter.verdicts != MET
+    return _withhold_verdicts(answer, np.flatnonzero(is_withheld), [reason])
 
 
 def list_alternatives(fitted: FittedGroups, statement: Statement) -> Iterator[Alternative]:
     """Yield the models that may be consulted on `statement`."""
+    # ar1 has normal noise, which the outliers of a t model widen, so it then takes more evidence.
+    is_robust = fitted.model.discounts_outliers
+    threshold = "p < 0.005" if is_robust else "one-sided p < 0.05"
     yield Alternative(
         name=select_wording(format_option("model", "ar1"), "an autoregressive model"),
-        description=(
-            "first-order autoregression, if autocorrelation was positive (one-sided p < 0.05)"
-        ),
+        description=f"first-order autoregression, if autocorrelation was positive ({threshold})",
         evidence="it rests on independent values, and these are autocorrelated",
         refit=_refit_ar1,
         is_applicable=_allows_ar1,
-        is_supported=lambda fit: has_drift(fit.fitted.groups.statistics),
+        is_supported=lambda fit: (
+            has_drift(fit.fitted.groups.statistics) & (not is_robust or _is_autocorrelated(fit))
+        ),
         is_required=_is_autocorrelated,
     )
     is_tail = statement.traits.role == "tail"
@@ -196,17 +222,19 @@ def _is_autocorrelated(fit: "Fit") -> Mask:
 
 
 def _has_batch_effect(column: str, fit: "Fit") -> Mask:
-    return has_batch_effect(fit.fitted.data, column)[fit.fitted.group_indices]
+    return has_batch_effect(fit.fitted, column)
 
 
 def _is_plain(fitted: FittedGroups) -> Mask:
-    """Which groups have the normal model and no prior, so that ar1 or batches can replace it."""
-    return np.asarray((fitted.prior.kappa == 0) & fitted.is_regular & fitted.model.is_conjugate)
+    """Which groups have nothing that ar1 or batches would ignore: a prior, limits or rounding."""
+    is_exact = (fitted.groups.censored == 0) & (fitted.model.rounded is None)
+    return np.asarray((fitted.prior.kappa == 0) & fitted.is_regular & is_exact)
 
 
 def _allows_ar1(fitted: FittedGroups) -> Mask:
     shape = fitted.groups.statistics.shape_statistics
-    return _is_plain(fitted) & ~shape.is_sorted & ~np.isnan(shape.squared_differences)
+    has_order = ~shape.is_sorted & ~np.isnan(shape.squared_differences)
+    return _is_plain(fitted) & has_order & ("autocorrelation" not in fitted.model.answered_warnings)
 
 
 def _refit_ar1(fitted: FittedGroups) -> FittedGroups:

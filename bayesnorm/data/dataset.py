@@ -10,7 +10,7 @@ import numpy as np
 from bayesnorm.data.history import BatchHistory, Prefixes
 from bayesnorm.data.sketch import Sketch
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Texts, make_texts
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, Texts, make_texts
 from bayesnorm.numerics.double_float import DoubleFloat
 
 
@@ -28,8 +28,9 @@ class Groups(ColumnarRecord):
     filtered: Ints
     censored: Ints  # values known only as limits, which `statistics` excludes
     zeros: Ints  # values of 0 in a comparison on the log scale, which `statistics` excludes
-    lsl: Floats  # spec limits that a column gave, in the data's units; else NaN
+    lsl: Floats  # the spec limits that it was read with, in the data's units; else NaN
     usl: Floats
+    out_of_spec: Floats  # the count of measured values beyond them; NaN if not counted
     statistics: SampleStatistics
     log_statistics: SampleStatistics  # of the logs of its first values; in a gate, of all
 
@@ -55,6 +56,10 @@ class Groups(ColumnarRecord):
         """Return the unit of each difference. A side without a unit shares the other's."""
         return np.where(self.unit[others].astype(bool), self.unit[others], self.unit[baselines])
 
+    def drop_out_of_spec_counts(self) -> Self:
+        """Return these groups for use with other spec limits."""
+        return replace(self, out_of_spec=np.full(len(self), np.nan))
+
     @classmethod
     def from_statistics(cls, labels: Sequence[str], statistics: SampleStatistics) -> Self:
         """Return groups that have only labels and statistics."""
@@ -66,7 +71,7 @@ class Groups(ColumnarRecord):
             keys=keys,
             **dict.fromkeys(("within", "source", "column", "unit"), np.full(count, None)),
             **dict.fromkeys(("missing", "filtered", "censored", "zeros"), np.zeros(count, int)),
-            **dict.fromkeys(("lsl", "usl"), np.full(count, np.nan)),
+            **dict.fromkeys(("lsl", "usl", "out_of_spec"), np.full(count, np.nan)),
             statistics=statistics,
             log_statistics=SampleStatistics.create_empty(count),
         )
@@ -109,6 +114,7 @@ class CandidateBatches(Batches):
     """The batches that an unused column would give."""
 
     significance_level: Floats  # of the test for a batch effect; constant within a group
+    is_interleaved: Mask  # whether the labels are not in runs; the same
 
 
 GroupedRows = TypeVar("GroupedRows", CandidateBatches, Batches, Observations, Sketch)

@@ -1,11 +1,16 @@
 """The evidence for two alternatives to the normal model: a lognormal one, and batches."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import special
 
 from bayesnorm.data.dataset import Batches, Dataset, Observations
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.numerics.arrays import Floats, Mask, Segments
+
+if TYPE_CHECKING:
+    from bayesnorm.analysis.fitted_groups import FittedGroups
 
 # Below this coefficient of variation the two models agree, and the logs have too few digits.
 _MIN_LOGNORMAL_CV = 1e-6
@@ -58,17 +63,23 @@ def _maximize_censored_likelihood(
     return np.asarray(log_density + sum_limits(special.log_ndtr(-z)))
 
 
-def has_batch_effect(data: Dataset, column: str) -> Mask:
-    """Return the groups in which the labels of `column` explain the variance, by one-way ANOVA."""
-    is_significant = np.zeros(len(data.groups), dtype=bool)
-    batches = data.label_runs[column]
+def has_batch_effect(fitted: "FittedGroups", column: str) -> Mask:
+    """Return the groups in which the labels of `column` explain the variance, by one-way ANOVA.
+
+    A model of dependent values accounts for labels in runs, but not for interleaved ones.
+    """
+    is_significant = np.zeros(len(fitted.data.groups), dtype=bool)
+    batches = fitted.data.label_runs[column]
+    if "autocorrelation" in fitted.model.answered_warnings:
+        batches = batches[batches.is_interleaved]
     if len(batches):
         groups, starts = np.unique(batches.group, return_index=True)
-        is_significant[groups] = _compute_p_values(batches) < batches.significance_level[starts]
-    return is_significant
+        p_values = compute_anova_p_values(batches)
+        is_significant[groups] = p_values < batches.significance_level[starts]
+    return is_significant[fitted.group_indices]
 
 
-def _compute_p_values(batches: Batches) -> Floats:
+def compute_anova_p_values(batches: Batches) -> Floats:
     """The p-value of F(J − 1, N − J), which is Beta((N − J)/2, (J − 1)/2) at SS_within/SS_total."""
     segments = Segments.from_lengths(np.unique(batches.group, return_counts=True)[1])
     within_share = batches.statistics.moments.compute_within_share(segments)

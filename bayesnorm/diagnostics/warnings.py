@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, SupportsInt
 
 import numpy as np
 
-from bayesnorm.diagnostics import alternatives, misfits
+from bayesnorm.data.statistics import SampleStatistics
+from bayesnorm.diagnostics import alternatives, capability, misfits, residuals
 from bayesnorm.errors import format_command, format_option, quote_text, select_wording
-from bayesnorm.numerics.arrays import Mask
 from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogVarianceRatio
 from bayesnorm.posterior.distributions.student_t import StudentT
 
 if TYPE_CHECKING:
+    from bayesnorm.analysis.fit import Fit
     from bayesnorm.analysis.fitted_groups import FittedGroups
 
 # Each of four tails, so that 1% of the data drawn from the prior conflict with it.
@@ -44,11 +45,24 @@ class Diagnostic:
         return f"warning [{self.code}]: {self.message}"
 
 
-def find_warnings(fitted: FittedGroups) -> dict[int, list[Diagnostic]]:
+def find_warnings(fit: Fit) -> dict[int, list[Diagnostic]]:
     """Return the warnings of each group that has any, by row."""
+    fitted = fit.fitted
+    residual_statistics = residuals.summarize_residuals(fitted)
+    messages_by_code = {
+        "missing_values": _check_missing_values(fitted),
+        "outlier": _check_outliers(fitted, residual_statistics),
+        "non_normal": _check_normality(fitted, residual_statistics, fit.settings.asks_for_tails),
+        "autocorrelation": _check_autocorrelation(fitted),
+        "batch_effect": _check_batch_effects(fitted),
+        "rounding": _check_rounding(fitted),
+        "prior_conflict": _check_prior_conflict(fitted),
+        "excess_out_of_spec": _check_out_of_spec_count(fit),
+        "unstable": _check_stability(fit),
+    }
     warnings = defaultdict(list)
-    for code, check in _CHECKS.items():
-        for row, message in check(fitted):
+    for code, messages in messages_by_code.items():
+        for row, message in messages:
             warnings[int(row)].append(Diagnostic(code, message))
     return dict(sorted(warnings.items()))
 
@@ -70,11 +84,6 @@ def _suggest_model(fitted: FittedGroups, name: str, option: str, effect: str) ->
     return select_wording(f" {condition}{option} {effect}.")
 
 
-def _is_simple_sample(fitted: FittedGroups) -> Mask:
-    """Return whether each group's measured values are neither truncated nor a mix of batches."""
-    return np.asarray((fitted.groups.censored == 0) & (fitted.data.batches is None))
-
-
 def _check_missing_values(fitted: FittedGroups) -> Messages:
     missing, n = fitted.groups.missing, fitted.groups.size
     for row in np.flatnonzero(missing):
@@ -86,16 +95,15 @@ def _check_missing_values(fitted: FittedGroups) -> Messages:
         yield row, message
 
 
-def _check_outliers(fitted: FittedGroups) -> Messages:
+def _check_outliers(fitted: FittedGroups, statistics: SampleStatistics) -> Messages:
     if "outlier" in fitted.model.answered_warnings:
         return
-    statistics = fitted.groups.statistics
     has_outlier = misfits.has_outlier(statistics)
     if not has_outlier.any():
         return
-    # With batches or censoring, the predictive sd can exceed the sd of the measured values. The
-    # test is repeated with their ratio, because an outlier inflates both.
-    if len(rows := np.flatnonzero(has_outlier & ~_is_simple_sample(fitted))):
+    # With censoring, the predictive sd can exceed the sd of the measured values. The test is
+    # repeated with their ratio, because an outlier inflates both.
+    if len(rows := np.flatnonzero(has_outlier & (fitted.groups.censored > 0))):
         y_new = fitted.posterior[rows].get_quantities()["y_new"]
         lower, upper = map(y_new.compute_quantile, (1 - _ONE_SD_PROBABILITY, _ONE_SD_PROBABILITY))
         sd_factor = np.maximum((upper - lower) / 2 / statistics.sd[rows], 1)
@@ -135,36 +143,49 @@ def _check_censored_skewness(fitted: FittedGroups) -> Messages:
         yield row, message
 
 
-def _check_normality(fitted: FittedGroups) -> Messages:
+def _check_normality(
+    fitted: FittedGroups, statistics: SampleStatistics, asks_for_tails: bool
+) -> Messages:
+    """Test the `statistics` of the residuals.
+
+    The t model accounts for heavy tails, and for the skewness of a few outliers. Its tails are
+    symmetric, so if `asks_for_tails`, its normal scores are tested for skewness.
+    """
     yield from _check_censored_skewness(fitted)
-    statistics = fitted.groups.statistics
+    groups, is_robust = fitted.groups, fitted.model.discounts_outliers
     skewness, kurtosis = statistics.skewness, statistics.kurtosis
     is_skewed = misfits.is_skewed(statistics)
     has_non_normal_tails = misfits.has_non_normal_tails(statistics)
-    is_non_normal = (is_skewed | has_non_normal_tails) & _is_simple_sample(fitted)
+    has_skewed_scores = np.zeros(len(fitted), dtype=bool)
+    if is_robust and asks_for_tails:
+        has_skewed_scores = misfits.is_skewed(residuals.summarize_normal_scores(fitted))
+    is_non_normal = (is_skewed | has_non_normal_tails | has_skewed_scores) & (groups.censored == 0)
     if not is_non_normal.any():
         return
-    is_lognormal = misfits.is_lognormal(statistics, fitted.groups.log_statistics)
+    is_lognormal = misfits.is_lognormal(groups.statistics, groups.log_statistics)
     has_heavy_tails = (has_non_normal_tails & (kurtosis > 0)) | misfits.has_outlier(statistics)
-    if "outlier" in fitted.model.answered_warnings:
-        is_non_normal &= is_lognormal | ~has_heavy_tails
+    if is_robust:
+        is_non_normal &= is_lognormal | ~has_heavy_tails | has_skewed_scores
     for row in np.flatnonzero(is_non_normal):
-        if is_skewed[row]:
+        if is_skewed[row] or has_skewed_scores[row]:
             observation = f"are skewed (skewness {skewness[row]:.2f})"
         else:
             weight = "heavier" if kurtosis[row] > 0 else "lighter"
             observation = f"have {weight} tails than a normal (excess kurtosis {kurtosis[row]:.2f})"
         if is_lognormal[row]:
             remedy = _suggest_log_scale()
-        elif has_heavy_tails[row]:
+        elif has_heavy_tails[row] and not is_robust:
             remedy = _suggest_model(fitted, "t", format_option("model", "t"), "allows for outliers")
         else:
             remedy = select_wording(
                 f" Look for a mix of sources to split with {format_option('by')} or "
                 f"{format_option('batch')}."
             )
+        subject = "logs" if fitted.log else "values"
+        if fitted.data.batches is not None:
+            subject += " within batches"
         message = (
-            f"the {'logs' if fitted.log else 'values'} {observation}. The results for sigma, y_new "
+            f"the {subject} {observation}. The results for sigma, y_new "
             f"and tolerance limits depend on the model's shape; mu is less sensitive.{remedy}"
         )
         yield row, message
@@ -199,14 +220,11 @@ def _check_autocorrelation(fitted: FittedGroups) -> Messages:
 
 
 def _check_batch_effects(fitted: FittedGroups) -> Messages:
-    if "autocorrelation" in fitted.model.answered_warnings:
-        return
     is_reported = np.zeros(len(fitted), dtype=bool)
     for column in fitted.data.label_runs:
-        has_effect = alternatives.has_batch_effect(fitted.data, column)[fitted.group_indices]
-        remedy = _suggest_model(
-            fitted, "batches", format_option("batch", column), "allows for batches"
-        )
+        has_effect = alternatives.has_batch_effect(fitted, column)
+        effect = f"allows for batches, and {format_option('by', column)} fits each separately"
+        remedy = _suggest_model(fitted, "batches", format_option("batch", column), effect)
         message = (
             f"the values differ by {quote_text(column)} more than chance explains. If those are"
             " batches, the values are not independent, and the interval for mu is too"
@@ -261,12 +279,26 @@ def _check_prior_conflict(fitted: FittedGroups) -> Messages:
         yield row, message
 
 
-_CHECKS = {
-    "missing_values": _check_missing_values,
-    "outlier": _check_outliers,
-    "non_normal": _check_normality,
-    "autocorrelation": _check_autocorrelation,
-    "batch_effect": _check_batch_effects,
-    "rounding": _check_rounding,
-    "prior_conflict": _check_prior_conflict,
-}
+def _check_out_of_spec_count(fit: Fit) -> Messages:
+    if fit.sample_capability is None:
+        return
+    counts, n = fit.sample_capability.out_of_spec_count, fit.fitted.groups.size
+    counts = np.fmax(counts, fit.fitted.groups.out_of_spec)  # Censoring may hide only some.
+    for row in capability.find_excess_counts(counts, n, fit.quantities):
+        message = (
+            f"{counts[row]:,.0f} of {n[row]:,.0f} values are out of spec, far more than the model "
+            "predicts. Its ppk, out_of_spec and tolerance limits do not describe this process. "
+            "Find the cause of those values."
+        )
+        yield row, message
+
+
+def _check_stability(fit: Fit) -> Messages:
+    if fit.spec is None:
+        return
+    message = (
+        "the batches differ by more than the variation within them explains, so the process is "
+        "not stable. cp and cpk leave that out, and overstate its capability; use pp and ppk."
+    )
+    for row in capability.find_unstable_groups(fit.fitted.extract_dataset(), fit.quantities):
+        yield row, message

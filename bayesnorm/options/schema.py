@@ -210,6 +210,11 @@ class Settings:
         "X|NAME",
         "Upper spec limit; either adds ppk and out_of_spec.",
     )
+    zero_boundary: bool | None = _declare_switch(
+        "questions",
+        "Whether a lower limit of 0 is only the least possible value, as for flatness.",
+        default=None,
+    )
 
     require: tuple[Statement, ...] = _declare_option(
         "gate",
@@ -339,6 +344,12 @@ class Settings:
     def requested_quantities(self) -> set[str]:
         """The quantities that `quantity` or a statement names."""
         return {*self.quantity, *(statement.quantity for statement in (*self.prob, *self.require))}
+
+    @property
+    def asks_for_tails(self) -> bool:
+        """Whether spec limits, tolerance limits or a statement extrapolate the model's shape."""
+        roles = {QUANTITIES[name].role for name in self.requested_quantities}
+        return "tail" in roles or {self.lsl, self.usl, self.coverage} != {None}
 
     @property
     def is_paired(self) -> bool:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bayesnorm.bounds import Bound
+
 
 @dataclass(frozen=True)
 class NamedData:
@@ -19,7 +21,7 @@ class ReadOptions:
     Attributes
     ----------
     lsl, usl
-        A column's name, or the sum or difference of two columns or numbers.
+        A number, a column's name, or the sum or difference of two columns or numbers.
     is_gate
         Whether a requirement depends on the data.
     may_be_paired
@@ -47,8 +49,8 @@ class ReadOptions:
     batch: str | None = None
     paired: bool = False
     pair_by: str | None = None
-    lsl: str | None = None
-    usl: str | None = None
+    lsl: Bound | str | None = None
+    usl: Bound | str | None = None
     skip: int = 0
     skip_footer: int | None = None
     header: bool | None = None
@@ -74,9 +76,15 @@ class ReadOptions:
         return self.paired or self.pair_by is not None
 
     @property
+    def has_limits(self) -> bool:
+        return self.lsl is not None or self.usl is not None
+
+    @property
     def column_references(self) -> list[str]:
         """The names or numbers of the columns that the options use, outside conditions."""
-        single = filter(None, [self.batch, self.pair_by, self.lsl, self.usl])
+        single = [
+            text for text in (self.batch, self.pair_by, self.lsl, self.usl) if isinstance(text, str)
+        ]
         return [*self.column, *self.by, *self.within, *single]
 
     @property

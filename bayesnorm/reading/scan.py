@@ -31,6 +31,7 @@ from bayesnorm.reading.aggregation.moments import (
 )
 from bayesnorm.reading.aggregation.prefixes import PrefixAccumulator
 from bayesnorm.reading.aggregation.series import SeriesSpool
+from bayesnorm.reading.aggregation.spec_counts import SpecCounter
 from bayesnorm.reading.batch import ParsedBatch, ValueBatch, parse_batch, parse_keys
 from bayesnorm.reading.inference.plan import ReadPlan
 from bayesnorm.reading.parsing.cells import format_cell
@@ -74,7 +75,7 @@ class _Job(NamedTuple):
 
 @dataclass(frozen=True)
 class _BatchResult:
-    """What a worker thread returns. `values` is kept only for pairs and prefixes."""
+    """What a worker thread returns. `values` is kept only for pairs, prefixes and limits."""
 
     row_count: int
     aggregate: Aggregate | None
@@ -98,6 +99,7 @@ class TableScan:
         self._aggregates = AggregateAccumulator()
         self._prefixes = PrefixAccumulator(plan.options)
         self._constants = GroupConstants(plan)
+        self._spec_counter = SpecCounter(self._constants)
         self._labeled_values: list[ValueBatch] = []
         self._samples: list[RowSample] = []
         self._filtered = Counter[Key]()
@@ -146,6 +148,7 @@ class TableScan:
             batches=batches,
             labeled_values=self._labeled_values,
             constants=self._constants,
+            spec_counter=self._spec_counter,
             prefixes=self._prefixes,
             filtered=self._filtered,
             excluded_ranges=self._excluded_ranges,
@@ -168,14 +171,14 @@ class TableScan:
     def _add_result(self, result: _BatchResult) -> None:
         if result.aggregate is not None:
             self._aggregates.add(result.aggregate)
-        if result.values is not None:
-            (self._spool or self._prefixes).add(result.values)
         if result.labeled_values is not None:
             self._labeled_values.append(result.labeled_values)
         if result.sample is not None:
             self._samples.append(result.sample)
         for occurrence in result.occurrences:
             self._constants.add(occurrence, self._reader)
+        if result.values is not None:
+            self._add_values(result.values)
         if result.excluded_ranges:
             self._excluded_ranges = merge_ranges([*self._excluded_ranges, *result.excluded_ranges])
         self._filtered.update(result.filtered)
@@ -183,6 +186,16 @@ class TableScan:
         self._row_count += result.row_count
         if self._row_count % _ROWS_BETWEEN_RELEASES < result.row_count < self._row_count:
             pa.default_memory_pool().release_unused()
+
+    def _add_values(self, values: ValueBatch) -> None:
+        options = self._plan.options
+        if self._spool is not None:
+            self._spool.add(values)
+            return
+        if options.prefix_lengths:
+            self._prefixes.add(values)
+        if options.has_limits and not options.stats:
+            self._spec_counter.add(values)
 
     def _validate_sample(self, sample: RowSample) -> None:
         plan = self._plan
@@ -242,7 +255,7 @@ def _process_job(plan: ReadPlan, job: _Job) -> _BatchResult:
         return _BatchResult(
             row_count=len(batch.records.lines),
             aggregate=aggregate,
-            values=values if aggregate and needs_values else None,
+            values=values if aggregate and (needs_values or options.has_limits) else None,
             labeled_values=attach_labels(batch, plan) if aggregate and is_leading else None,
             sample=sample_batch(batch, plan, is_leading, job.is_trailing)
             if plan.samples_rows

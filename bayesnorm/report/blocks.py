@@ -81,7 +81,8 @@ class Report:
     tables_contain_answer
         Whether the text format can omit `answer`.
     overview
-        A narrow table with a row for each group, with which a page starts.
+        A narrow table with a row for each group, with which a page starts, and text too if it has
+        verdicts.
     user_title
         The option `title`, which replaces `title` on a page and is the heading of Markdown.
     """

@@ -33,7 +33,8 @@ def render_text(report: Report) -> str:
     if report.is_comment and report.tables_contain_answer:
         paragraphs = [_wrap_text(report.verdict_counts), *body[1:], metadata]
     elif report.tables_contain_answer:
-        paragraphs = [*body, findings, _wrap_text(report.verdict_counts)]
+        overview = map(_render_block, report.overview if report.verdict_counts else ())
+        paragraphs = [_wrap_text(report.verdict_counts), *overview, *body, findings]
     else:
         paragraphs = [_render_block(tuple(report.answer)), findings, *body]
     return "\n\n".join(filter(None, [_wrap_text(report.outcome), *paragraphs])) + "\n"

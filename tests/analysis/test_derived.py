@@ -63,11 +63,11 @@ def test_classical_estimates_match_their_formulas(cli):
 
 
 @pytest.mark.parametrize(("n", "usl"), [(1500, 0), (50_000, 3.3), (50_000, 9), (50_000, 2)])
-def test_count_out_of_spec_is_exact_or_null(n, usl):
+def test_count_out_of_spec_is_exact(n, usl):
     values = np.random.default_rng(0).normal(size=n)
     record = bayesnorm.fit(values, lsl=-3.4, usl=usl).to_dict()["sample_capability"]
     count = int(((values < -3.4) | (values > usl)).sum())
-    assert record["out_of_spec_count"] == (None if (n, usl) == (50_000, 2) else count)
+    assert record["out_of_spec_count"] == count
 
 
 @pytest.mark.parametrize(

@@ -77,9 +77,3 @@ def test_bare_limit_is_refused_for_two_units(cli):
     assert "'ms', 's'" in cli.run_expecting_error(
         "summary", "--all-columns", "--usl", 1500, stdin=table
     )
-
-
-def test_a_lower_limit_of_zero_gets_a_note_only_where_it_determines_ppk():
-    flatness = [0.01, 0.02, 0.015, 0.03, 0.012]
-    assert "lower limit of 0" in bayesnorm.fit(flatness, lsl=0, usl=0.1).notes[0]
-    assert not bayesnorm.fit(flatness, lsl=0, usl=0.032).notes

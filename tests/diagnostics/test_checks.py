@@ -11,14 +11,13 @@ from bayesnorm.diagnostics.replicates import (
     compute_maximum_tails,
     simulate_statistics,
 )
-from bayesnorm.diagnostics.warnings import find_warnings
 from bayesnorm.posterior.normal import NormalInvChi2
-from tests.support import assert_proportion, fit_samples, make_posterior
+from tests.support import assert_proportion, find_sample_warnings, make_posterior
 
 
 def compute_warning_rate(samples, code=None, prior=None):
     """Return the proportion of samples with `code` or, by default, any code but `rounding`."""
-    groups = find_warnings(fit_samples(samples, prior)).values()
+    groups = find_sample_warnings(samples, prior).values()
     code_sets = [{warning.code for warning in warnings} for warnings in groups]
     return sum(code in codes if code else bool(codes - {"rounding"}) for codes in code_sets) / len(
         samples
@@ -54,9 +53,7 @@ def test_negligible_effect_size_gives_no_warning():
 
 
 def test_sorted_input_is_reported_as_sorted():
-    [[warning]] = find_warnings(
-        fit_samples(np.sort(np.random.default_rng(1).normal(size=40)))
-    ).values()
+    [[warning]] = find_sample_warnings(np.sort(np.random.default_rng(1).normal(size=40))).values()
     assert "sorted" in warning.message and "drift" not in warning.message
 
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from bayesnorm.diagnostics.warnings import find_warnings
-from tests.support import fit_samples, join_lines
+from tests.support import find_sample_warnings, join_lines
 
 NORMAL = np.random.default_rng(0).normal(size=80)
 
@@ -69,11 +68,11 @@ def test_rounding_warning_detects_coarse_steps():
 def compute_rounding_warning_rate(n, step):
     generator = np.random.default_rng(n)
     samples = generator.normal(size=(2000, n)) + generator.random((2000, 1)) * step
-    fit = fit_samples(np.round(samples / step) * step if step else samples)
+    samples = np.round(samples / step) * step if step else samples
     return sum(
         "rounding" in {warning.code for warning in warnings}
-        for warnings in find_warnings(fit).values()
-    ) / len(fit)
+        for warnings in find_sample_warnings(samples).values()
+    ) / len(samples)
 
 
 def test_outlier_is_detected_with_censoring_or_batches(cli):

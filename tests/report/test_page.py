@@ -142,8 +142,9 @@ def test_lab_report_leads_with_the_tested_mean_and_lists_every_group():
     assert float(overview["99/95 UTL"][2]) == pytest.approx(expected_utl, abs=0.002)
     assert "The arithmetic mean runs" in page and page.count("2 of 3 groups") == 3
     assert "exp(μ + σ²/2)" in page and "below the upper tolerance limit" in page
-    for text in (str(fit), str(fit["c"])):
-        assert text.count("UCL95") == text.count("99/95 UTL") == 1
+    # A grouped report has them in its overview too.
+    for text, count in ((str(fit), 2), (str(fit["c"]), 1)):
+        assert text.count("UCL95") == text.count("99/95 UTL") == count
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from typing import cast
 import numpy as np
 
 from bayesnorm.data.dataset import Batches, Dataset
+from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.numerics.adaptive import LOG_SCALE_ACCURACY, locate_mode, marginalize
 from bayesnorm.numerics.arrays import Floats, Ints, Segments, argsort_within_rows
 from bayesnorm.numerics.density import Density
@@ -78,6 +79,36 @@ def _compute_jeffreys_log_prior(terms: Terms, rows: Ints, x: Floats) -> Floats:
         return (lambda2 / (variance + lambda2)) ** 2
 
     return np.log(terms.sum_kernel(compute_square, rows, np.exp(2 * x))) / 2 - x
+
+
+def compute_batch_residuals(posterior: Posterior) -> SampleStatistics:
+    """Return each group's statistics of y − θ̂ⱼ, at the posterior median of λ.
+
+    With shrinkage B = 1/(1 + nⱼλ²), a residual has the variance σ²(1 − (1 − B)/nⱼ). It is divided
+    by the root of that factor, or batches of unequal size would look like heavy tails.
+    """
+    posterior = cast(NumericalPosterior, posterior)
+    solver = cast(HierarchicalMixture, posterior.solver)
+    group, index = solver.segments.get_entry_indices(posterior.rows)
+    component, rows = solver.median_component, posterior.rows[group]
+    batches = solver.batches.statistics[index]
+    shrinkage = 1 / (1 + batches.n * component.extra_variance[rows, 0])
+    offset = shrinkage * (solver.means[index] - component.location[rows, 0]) * solver.unit[rows]
+    factor = 1 / np.sqrt(1 - (1 - shrinkage) / batches.n)
+    shape = batches.shape_statistics
+    residuals = SampleStatistics(
+        replace(
+            batches.moments,
+            mean=DoubleFloat.from_value(factor * offset),
+            scale=factor * batches.moments.scale,
+        ),
+        replace(
+            shape,
+            min_deviation=factor * shape.min_deviation,
+            max_deviation=factor * shape.max_deviation,
+        ),
+    )
+    return residuals.merge(Segments.from_rows(group))
 
 
 class HierarchicalMixture(ConjugateMixture):
@@ -196,7 +227,7 @@ BATCHES = Model(
     citation="§5.4",
     data_requirement="two batches or more, and two different values within one",
     quantities={"tau": "the sd τ between batches"},
-    answered_warnings=("autocorrelation", "non_normal"),
+    answered_warnings=("autocorrelation",),
     scale_name="within-batch sd",
     tau_prior=JEFFREYS,
     is_refittable=True,

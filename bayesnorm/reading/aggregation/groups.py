@@ -12,12 +12,13 @@ from bayesnorm.data.dataset import Batches, Dataset, ExcludedRange, Groups, Prov
 from bayesnorm.data.sketch import Sketch
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.errors import LineError, Refusal, format_names, format_option
-from bayesnorm.numerics.arrays import Floats, make_texts
+from bayesnorm.numerics.arrays import make_texts
 from bayesnorm.reading import arrow
 from bayesnorm.reading.aggregation.correlation import refuse_correlated_columns
 from bayesnorm.reading.aggregation.label_runs import concatenate_label_runs, summarize_label_runs
 from bayesnorm.reading.aggregation.moments import Aggregate, concatenate_groups, merge_aggregates
 from bayesnorm.reading.aggregation.prefixes import PrefixAccumulator
+from bayesnorm.reading.aggregation.spec_counts import SpecCounter
 from bayesnorm.reading.batch import ValueBatch
 from bayesnorm.reading.inference.plan import ReadPlan
 from bayesnorm.reading.names import normalize_name
@@ -48,6 +49,7 @@ class SourceResult:
     batches: Batches | None
     labeled_values: Sequence[ValueBatch]
     constants: GroupConstants
+    spec_counter: SpecCounter
     prefixes: PrefixAccumulator
     filtered: Counter[Key]
     excluded_ranges: Sequence[ExcludedRange]
@@ -248,13 +250,7 @@ def _build_groups(source: SourceResult) -> tuple[Groups, list[Key]]:
         (tuple(zip(key_names, key, strict=True)) for key in keys), object, len(keys)
     )
 
-    def compute_limits(name: str) -> Floats:
-        if name not in roles.limits:
-            return np.full(len(keys), np.nan)
-        return np.array(
-            list(map(partial(source.constants.compute_limit, name), value_indices, row_keys))
-        )
-
+    lsl, usl, out_of_spec = source.spec_counter.get_columns(aggregate.keys)
     blank = Groups.from_statistics([""] * len(keys), aggregate.statistics)
     groups = replace(
         blank,
@@ -268,8 +264,9 @@ def _build_groups(source: SourceResult) -> tuple[Groups, list[Key]]:
         filtered=np.array([source.filtered.get(key, 0) for key in row_keys], dtype=int),
         censored=aggregate.censored,
         zeros=aggregate.zeros,
-        lsl=compute_limits("lsl"),
-        usl=compute_limits("usl"),
+        lsl=lsl,
+        usl=usl,
+        out_of_spec=out_of_spec,
         log_statistics=aggregate.log_statistics or blank.log_statistics,
     )
     return groups, keys

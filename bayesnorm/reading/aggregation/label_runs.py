@@ -58,7 +58,11 @@ def concatenate_values(
     batches: Sequence[ValueBatch], keys: Keys, plan: ReadPlan
 ) -> tuple[Ints, DoubleFloat]:
     """Return each row's index in `keys`, and its value on the model's scale."""
-    key_codes = Keys.concatenate([keys, *(batch.keys for batch in batches)]).find_distinct()[1]
+    # A batch's keys may end in the label of `batch`, which is no part of a group's.
+    batch_keys = [
+        Keys(batch.keys.columns[: len(keys.columns)], batch.keys.count) for batch in batches
+    ]
+    key_codes = Keys.concatenate([keys, *batch_keys]).find_distinct()[1]
     offsets = np.cumsum([keys.count, *(batch.keys.count for batch in batches)])
     groups = np.concatenate(
         [key_codes[offset:][batch.codes] for offset, batch in zip(offsets, batches, strict=False)]
@@ -156,6 +160,7 @@ def _summarize_column(
         SampleStatistics.from_values(values.high[rows], values.low[rows], rows, segments),
         SampleStatistics.create_empty(len(firsts)),
         levels[groups[firsts]],
+        ~has_runs[groups[firsts]],
     )
     return batches[is_contiguous[batches.group] | ~_is_computed_from_values(batches)]
 

@@ -125,7 +125,7 @@ def infer_roles(
     limits = {
         name: _parse_limit_terms(names, text, name)
         for name, text in (("lsl", options.lsl), ("usl", options.usl))
-        if text is not None
+        if isinstance(text, str)
     }
     filters = bind_conditions("where")
     censoring = [(-1, condition) for condition in bind_conditions("left_censored")]

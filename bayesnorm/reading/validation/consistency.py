@@ -229,7 +229,11 @@ class GroupConstants:
         )
 
     def compute_limit(self, name: str, value_index: int, key: Key) -> float:
-        """Return the limit "lsl" or "usl" of one group, or NaN if a term is absent."""
+        """Return the limit "lsl" or "usl" of one group, or NaN if it or a term is absent."""
+        if name not in self.plan.roles.limits:
+            bound = getattr(self.plan.options, name)
+            unit = self.get_unit(value_index, key)
+            return np.nan if bound is None else float(bound.convert_to(unit, is_spec_limit=True))
         total = Decimal(0)
         for sign, term in self.plan.roles.limits[name]:
             if isinstance(term, Bound):
