@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -17,8 +18,7 @@ from bayesnorm.diagnostics.replicates import (
     compute_maximum_tails,
     simulate_statistics,
 )
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints
-from bayesnorm.numerics.chebyshev import evaluate_interpolated
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, map_chunks
 from bayesnorm.posterior.normal import NormalInvChi2
 
 STATISTIC_TITLES = {
@@ -90,22 +90,15 @@ def _check_extremes(
     for row in np.flatnonzero(statistics.n > 0):
         groups_by_parameters[statistics.n[row], posterior.kappa[row], posterior.nu[row]].append(row)
     tails = np.full((2, *t.shape), np.nan)
-    for parameters, groups in groups_by_parameters.items():
-        tails[..., groups] = _interpolate_tails(t[:, groups].ravel(), *parameters).reshape(2, 2, -1)
+    for (n, kappa, nu), groups in groups_by_parameters.items():
+        compute_tails = partial(compute_maximum_tails, n=n, kappa=kappa, nu=nu)
+        tails[..., groups] = map_chunks(compute_tails, t[:, groups], size=256, threaded=True)
     less_extreme, more_extreme = tails
     resolution = np.full(len(statistics), MIN_TAIL_PROBABILITY)
     return {
         "min": StatisticCheck(shape.min, more_extreme[0], less_extreme[0], resolution),
         "max": StatisticCheck(shape.max, less_extreme[1], more_extreme[1], resolution),
     }
-
-
-def _interpolate_tails(t: Floats, n: float, kappa: float, nu: float) -> Floats:
-    """Interpolate the maximum's log tails in `t`, so that many groups share a few integrals."""
-    log_tails = evaluate_interpolated(
-        lambda nodes: np.log(compute_maximum_tails(nodes, n, kappa, nu)), t
-    )
-    return np.minimum(np.exp(log_tails), 1)
 
 
 def _check_shape(statistics: SampleStatistics, seed: int) -> dict[str, StatisticCheck]:

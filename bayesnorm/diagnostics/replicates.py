@@ -10,7 +10,6 @@ import numpy as np
 from scipy import special
 
 from bayesnorm.numerics.arrays import Floats
-from bayesnorm.numerics.quadrature import make_uniform_nodes, normalize_log_weights
 from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogVariance
 
 # Above this sample size, the normal scores give probabilities to within 0.01.
@@ -23,12 +22,14 @@ _RELATIVE_STEP = 0.6
 # How far the nodes extend beyond the smallest tail: in log density for W, and in sd for Z.
 _LOG_DENSITY_MARGIN = 25
 _Z_MARGIN = 7.5
+_MAX_NODE_COUNT = 100_001
 
 
-def compute_maximum_tails(t: Floats, n: float, kappa: float, nu: float) -> tuple[Floats, Floats]:
+def compute_maximum_tails(t: Floats, n: float, kappa: float, nu: float) -> Floats:
     """Compute P(max ≤ μₙ + t·sₙ) and P(max ≥ μₙ + t·sₙ) for a replicate of one group.
 
     The first is the mean of Φ(t·e^(−W/2) + Z/√κ)ⁿ over W = log(σ²/sₙ²) and a standard normal Z.
+    The trapezoid rule converges geometrically here, and all of `t` share its nodes.
     """
     log_variance = LogVariance(np.array([nu]))
     # Bounds on −log P of each tail set the range of the nodes. All n values are below t at least
@@ -39,20 +40,24 @@ def compute_maximum_tails(t: Floats, n: float, kappa: float, nu: float) -> tuple
     )
     depth = max(lower_depth, upper_depth)
     steepness = 1 + 2 * np.log(n)  # of Φⁿ, in its transition from 0 to 1
-    w_step = np.array([_RELATIVE_STEP / np.sqrt(nu / 2 + steepness**2 / 4 + min(depth, nu) + 2)])
-    [w] = make_uniform_nodes(*log_variance.find_support(depth + _LOG_DENSITY_MARGIN), w_step)
-    z_min = -_Z_MARGIN - np.sqrt([2 * upper_depth / (1 + kappa)])
-    z_max = np.sqrt([_Z_MARGIN**2 + 2 * lower_depth])
-    z_step = np.array([_RELATIVE_STEP / np.sqrt(1 + 2 * steepness / kappa)])
-    [z] = make_uniform_nodes(z_min, z_max, z_step)
-    weights = np.outer(
-        normalize_log_weights(log_variance.relative_log_pdf(w)), normalize_log_weights(-(z**2) / 2)
-    )
+    w_width = 1 / np.sqrt(nu / 2 + steepness**2 / 4 + min(depth, nu) + 2)
+    [w_min], [w_max] = log_variance.find_support(depth + _LOG_DENSITY_MARGIN)
+    w = _make_nodes(w_min, w_max, w_width)
+    z_min = -_Z_MARGIN - np.sqrt(2 * upper_depth / (1 + kappa))
+    z_max = np.sqrt(_Z_MARGIN**2 + 2 * lower_depth)
+    z = _make_nodes(z_min, z_max, 1 / np.sqrt(1 + 2 * steepness / kappa))
+    weights = np.exp(log_variance.relative_log_pdf(w)[:, None] - z**2 / 2)
+    weights /= weights.sum()
     standardized = t[:, None, None] * np.exp(-w / 2)[:, None] + z / np.sqrt(kappa)
     log_cdf = n * special.log_ndtr(standardized)
     lower_tail = (weights * np.exp(log_cdf)).sum(axis=(1, 2))
     upper_tail = (-weights * np.expm1(log_cdf)).sum(axis=(1, 2))
-    return np.minimum(lower_tail, 1), np.minimum(upper_tail, 1)
+    return np.minimum([lower_tail, upper_tail], 1)
+
+
+def _make_nodes(left: float, right: float, width: float) -> Floats:
+    count = np.ceil((right - left) / (_RELATIVE_STEP * width)) + 1
+    return np.linspace(left, right, int(min(count, _MAX_NODE_COUNT)))
 
 
 def compute_skewness_score(skewness: Floats, n: Floats) -> Floats:

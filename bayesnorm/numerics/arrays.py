@@ -113,6 +113,14 @@ def argsort_within_rows(row: Ints, value: Floats) -> Ints:
     return order[np.argsort(row[order], kind="stable")]
 
 
+def make_sort_keys(row: Ints, value: Floats) -> Floats:
+    """Return keys that order by `row` and then by `value`, as numpy orders complex numbers.
+
+    `np.searchsorted` has no form for two keys, and `np.lexsort` is slow on nearly sorted input.
+    """
+    return np.asarray(row + 1j * value)
+
+
 def make_texts(items: Sequence[str | None]) -> Texts:
     return np.array(items, dtype=object)
 

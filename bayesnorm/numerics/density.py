@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesnorm.numerics.adaptive import DENSITY_ACCURACY, Accuracy, refine_panels, select_rows
-from bayesnorm.numerics.arrays import Floats, Ints, Segments, map_chunks
+from bayesnorm.numerics.arrays import Floats, Ints, Segments, make_sort_keys, map_chunks
 from bayesnorm.numerics.panels import (
     ORDER,
     WEIGHTS,
@@ -85,21 +83,6 @@ class Density:
         return cls._from_panels(panels, estimate, accuracy.depth)
 
     @classmethod
-    def from_even_function(cls, f: LogFunction, width: Floats, accuracy: Accuracy) -> "Density":
-        """Tabulate an `f` with f(−x) = f(x), evaluating each pair of mirrored panels once."""
-
-        def evaluate_mirrored(rows: Ints, x: Floats) -> Floats:
-            is_left = x[:, :1] < 0
-            # Single precision removes the rounding error between mirrored panels.
-            key = np.abs(x).sum(axis=1).astype(np.float32)
-            _, first, inverse = np.unique(rows + 1j * key, return_index=True, return_inverse=True)
-            logs = f(rows[first], np.where(is_left, -x[:, ::-1], x)[first])[inverse]
-            return np.where(is_left, logs[:, ::-1], logs)
-
-        estimate = InitialEstimate.from_center(np.zeros(len(width)), width)
-        return cls.from_log_function(evaluate_mirrored, estimate, accuracy)
-
-    @classmethod
     def _from_panels(cls, panels: Panels, estimate: InitialEstimate, depth: float) -> "Density":
         """Normalise, drop the outer panels below `depth`, and add the extrapolation panels."""
         log_total = panels.compute_log_totals(len(estimate))
@@ -170,8 +153,10 @@ class Density:
         """Return the x at which `compute_tail` is `mass`."""
 
         def solve_chunk(rows: Ints, mass: Floats, side: Ints) -> Floats:
-            from_below = np.searchsorted(self._search_keys[1], rows + 1j * mass) - 1
-            from_above = np.searchsorted(self._search_keys[2], rows - 1j * mass, side="right")
+            from_below = np.searchsorted(self._search_keys[1], make_sort_keys(rows, mass)) - 1
+            from_above = np.searchsorted(
+                self._search_keys[2], make_sort_keys(rows, -mass), side="right"
+            )
             panel = np.where(side < 0, from_below, from_above)
             t = invert_integral(
                 self.coefficients[:, panel],
@@ -256,10 +241,10 @@ class Density:
         return outer
 
     @cached_property
-    def _search_keys(self) -> NDArray[Any]:
-        """Ascending complex keys of (row, left), (row, mass below) and (row, −mass above)."""
+    def _search_keys(self) -> Floats:
+        """Ascending keys of (row, left), (row, mass below) and (row, −mass above)."""
         below, above = self._outer_masses
-        return np.asarray(self.row + 1j * np.stack([self.left, below, -above]))
+        return make_sort_keys(self.row, np.stack([self.left, below, -above]))
 
     def _to_x(self, panel: Ints, t: Floats) -> Floats:
         u = self.left[panel] + (1 + t) * self._half_length[panel]
@@ -268,6 +253,6 @@ class Density:
     def _find_panels(self, rows: Ints, x: Floats) -> tuple[Ints, Floats, Floats]:
         """Return the panel index, t and u of each point."""
         u = np.clip(self.estimate[rows].to_u(x), -_MAX_U, _MAX_U)
-        panel = np.searchsorted(self._search_keys[0], rows + 1j * np.nan_to_num(u)) - 1
+        panel = np.searchsorted(self._search_keys[0], make_sort_keys(rows, np.nan_to_num(u))) - 1
         panel = np.maximum(panel, self._segments.starts[rows])
         return panel, (u - self.left[panel]) / self._half_length[panel] - 1, u

@@ -8,7 +8,9 @@ from bayesnorm.numerics.panels import InitialEstimate, LogFunction
 from bayesnorm.numerics.rules import Rule
 
 
-def integrate_adaptively(f: LogFunction, estimate: InitialEstimate, log_floor: Floats) -> Floats:
+def integrate_adaptively(
+    f: LogFunction, estimate: InitialEstimate, log_floor: Floats | float
+) -> Floats:
     """Return log ∫ exp f(t) dt over t > 0 for each row, by adaptive panels in log t.
 
     exp f is roughly a Gaussian as `estimate` describes it, whose center may be negative.

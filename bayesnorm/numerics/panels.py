@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, make_sort_keys
 
 # Takes m row indices and an m-by-k array of points; returns the logarithms at those points.
 LogFunction = Callable[[Ints, Floats], Floats]
@@ -123,8 +123,7 @@ class Panels(ColumnarRecord):
     def merge_sorted(cls, parts: Iterable["Panels"]) -> "Panels":
         """Concatenate `parts`, and sort by `row` and then by `left`."""
         panels = cls.concatenate(list(parts))
-        # Complex numbers sort lexicographically, and a stable sort is fast on sorted runs.
-        return panels[np.argsort(panels.row + 1j * panels.left, kind="stable")]
+        return panels[np.argsort(make_sort_keys(panels.row, panels.left), kind="stable")]
 
     def compute_points(self, estimate: InitialEstimate) -> Floats:
         """Return x at each node."""

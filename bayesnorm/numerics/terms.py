@@ -13,6 +13,7 @@ from bayesnorm.numerics.arrays import (
     Mask,
     Segments,
     argsort_within_rows,
+    make_sort_keys,
 )
 
 _CHUNK_ELEMENT_COUNT = 1 << 18  # with smaller chunks, threads mostly wait for the GIL
@@ -34,7 +35,7 @@ class Terms:
     parameters: tuple[Floats, ...]
 
     @classmethod
-    def from_panels(
+    def from_matrices(
         cls, row_count: int, row: Ints, weights: Floats, *parameters: Floats
     ) -> "Terms":
         """Flatten two-dimensional arrays whose first axis matches `row`."""
@@ -122,7 +123,7 @@ class WeightedValues(ColumnarRecord):
     def sum_weights_below(self, row: Ints, x: Floats) -> Floats:
         """Return the total weight of the values less than `x` in each given `row`."""
         cumulative = np.append(0, np.cumsum(self.weight))
-        stop = np.searchsorted(self.row + 1j * self.value, row + 1j * x)
+        stop = np.searchsorted(make_sort_keys(self.row, self.value), make_sort_keys(row, x))
         return np.asarray(cumulative[stop] - cumulative[np.searchsorted(self.row, row)])
 
     def compress(self, radius: Floats, is_eligible: Mask | bool = True) -> "WeightedValues":

@@ -1,13 +1,9 @@
 """The posteriors that m more values may lead to, drawn from the posterior predictive."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 from scipy import special
 
 from bayesnorm.numerics.arrays import Floats
-from bayesnorm.numerics.chebyshev import evaluate_interpolated
 from bayesnorm.posterior.normal import NormalInvChi2
 
 # Quasi-random points for each group. In simulation, probabilities are then within 0.01.
@@ -53,8 +49,7 @@ def simulate_futures(
         )
     nu, root_ss = posterior.nu[0], posterior.root_sum_squares[0]
     if spread_df := pool_size * m - len(posterior):
-        invert_beta = partial(special.betaincinv, nu / 2, spread_df / 2)
-        root_ss /= np.sqrt(_interpolate_quantiles(invert_beta, uniforms[0, 0]))
+        root_ss /= np.sqrt(special.betaincinv(nu / 2, spread_df / 2, uniforms[0, 0]))
         nu += spread_df
     shifts = []
     for kappa, (_, uniform) in zip(posterior.kappa, uniforms, strict=True):
@@ -71,9 +66,3 @@ def simulate_futures(
         nu=np.full(len(present), nu),
         scale=np.tile(root_ss / np.sqrt(nu), len(posterior)),
     )
-
-
-def _interpolate_quantiles(invert_cdf: Callable[[Floats], Floats], uniforms: Floats) -> Floats:
-    """Return the positive `invert_cdf(uniforms)`, whose logarithm is smooth in the normal score."""
-    scores = special.ndtri(np.maximum(uniforms, 2.0**-54))
-    return np.exp(evaluate_interpolated(lambda z: np.log(invert_cdf(special.ndtr(z))), scores))

@@ -8,7 +8,6 @@ from scipy import stats
 from bayesnorm.diagnostics.outliers import OUTLIER_LEVEL
 from bayesnorm.diagnostics.predictive import check_model
 from bayesnorm.diagnostics.replicates import compute_maximum_tails
-from bayesnorm.numerics.chebyshev import evaluate_interpolated
 from tests.figures.support import fit_groups
 
 
@@ -62,9 +61,3 @@ def test_outliers_match_rosner_test_for_all_group_sizes():
             find_esd_outliers(y),
             rtol=1e-6,
         )
-
-
-@pytest.mark.parametrize("function", [np.sin, np.abs, np.log, lambda x: np.exp(-((50 * x) ** 2))])
-def test_interpolation_is_accurate_near_kink_pole_or_spike(function):
-    x = np.random.default_rng(0).uniform(-1, 2, 3000)
-    assert_allclose(evaluate_interpolated(function, x), function(x), rtol=0, atol=1e-10)

@@ -266,10 +266,9 @@ def test_ppk_under_ar1_has_an_sd():
     assert estimates.sd[0] == pytest.approx(values.std(), rel=0.02)
 
 
-@pytest.mark.parametrize("model", ["normal", "t", "ar1"])
-def test_probability_builds_no_table(model, monkeypatch):
+def test_conjugate_probability_builds_no_table(monkeypatch):
     monkeypatch.delattr(Variable, "tabulate_density")
-    below, above = compute_ppk(fit_model(model), *LIMITS).compute_tails(0.8)
+    below, above = compute_ppk(fit_model("normal"), *LIMITS).compute_tails(0.8)
     assert 0.01 < below[0] < 0.99 and below + above == pytest.approx(1)
 
 
@@ -353,3 +352,12 @@ def test_pooled_effect_size_matches_the_noncentral_t():
     root_kappa = (1 / 6 + 1 / 10) ** -0.5
     shift = optimize.brentq(lambda shift: stats.nct.sf(root_kappa, 14, shift) - 0.975, 0, 9)
     assert upper == pytest.approx(shift / root_kappa, rel=1e-6)
+
+
+@pytest.mark.parametrize("low", [0, 10])
+def test_cv_of_two_rounded_levels_has_few_panels_and_a_tail_of_index_one(low):
+    """μ concentrates between the levels as σ → 0, and P(cv < c) is then proportional to c."""
+    cv = compute_cv(fit_single_group(low + np.array([0, 1, 0, 0, 1, 1, 0, 1.0]), rounded=1))
+    assert len(cv.base.standard.get_table(is_deep=True).density.row) < 30
+    below, _ = cv.compute_tails(np.array([[1e-5], [1e-7]]))
+    assert below[0] == pytest.approx(100 * below[1], rel=1e-3)

@@ -15,6 +15,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from bayesnorm.numerics.adaptive import Accuracy
 from bayesnorm.numerics.arrays import Floats, Ints, Selection
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.numerics.panels import InitialEstimate
@@ -86,7 +87,7 @@ class Margin(Variable):
     upper: Floats
 
     is_region_below = False
-    max_narrow_peak_mass = 4e-5  # the peaks are at a large S, which is a short range of X
+    max_narrow_peak_ratio = 8  # the peaks are at a large S, which is a short range of X
 
     @classmethod
     def from_limits(cls, population: Population, lsl: DoubleFloat, usl: DoubleFloat) -> Self:
@@ -110,9 +111,9 @@ class Margin(Variable):
     def compute_log_jacobian(self, rows: Ints, x: Floats, boundary: Boundary) -> Floats:
         return 2 * boundary.log_scale
 
-    @cached_property
-    def table(self) -> Tabulated:
-        return Tabulated.from_tail_index(self.tabulate_density(), self.population.ratio_tail_index)
+    def tabulate(self, accuracy: Accuracy) -> Tabulated:
+        density = self.tabulate_density(accuracy)
+        return Tabulated.from_tail_index(density, self.population.ratio_tail_index)
 
 
 class _Score(Margin):
@@ -141,9 +142,7 @@ class _Score(Margin):
         log_pdf_ratio = noise.log_pdf(x, np.inf) - boundary.log_margin_pdf
         return log_pdf_ratio + 2 * boundary.log_scale - np.log(self.upper[rows] - self.lower[rows])
 
-    @cached_property
-    def table(self) -> Tabulated:
-        return Tabulated.from_density(self.tabulate_density())
+    tabulate = Variable.tabulate  # the moments of X are not reported
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

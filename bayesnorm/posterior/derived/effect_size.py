@@ -14,7 +14,8 @@ from bayesnorm.posterior.distributions.transformed import LocationScale
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Distribution, Posterior
 from bayesnorm.posterior.solvers.base import NumericalPosterior
-from bayesnorm.posterior.solvers.conjugate_mixture import Component, ConjugateMixture
+from bayesnorm.posterior.solvers.conjugate_mixture import ConjugateMixture
+from bayesnorm.posterior.solvers.mixture import Component
 
 
 def compute_standardized_mean(posterior: Posterior) -> Distribution:

@@ -1,7 +1,7 @@
 """The joint posterior of a population's location μ and scale S, under any model.
 
-S is σ, or √(σ² + τ²) with batches. Every derived quantity is computed from two integrals over S:
-the probability of a region lower(S) < μ < upper(S), and the density along its boundary.
+S is σ, or √(σ² + τ²) with batches. A derived quantity's density is an integral over S along the
+boundary of a region lower(S) < μ < upper(S).
 """
 
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ from bayesnorm.numerics.arrays import Floats, Ints
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.numerics.half_line import integrate_adaptively, integrate_gaussian
-from bayesnorm.numerics.panels import InitialEstimate
+from bayesnorm.numerics.panels import MIN_EXPONENT, InitialEstimate
 from bayesnorm.numerics.rules import Rule
 from bayesnorm.posterior.derived.regions import NO_LIMIT, Boundary, Region
 from bayesnorm.posterior.distributions import noise
@@ -25,6 +25,7 @@ from bayesnorm.posterior.distributions.tabulated import Tabulated, TabulatedScal
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Posterior
 from bayesnorm.posterior.solvers.base import JointDensity, NumericalPosterior
+from bayesnorm.posterior.solvers.mixture_density import MixtureDensity
 
 # Lines are traced up to this many sds from μ; rounding errors grow with the distance.
 _MAX_RESOLVED_DISTANCE = 1e9
@@ -46,6 +47,8 @@ class Population(ABC):
         The probability of the parts of p(μ | S) that are so narrow that a fixed rule may miss them.
     df
         The population is μ + S·t(df); infinity denotes the normal.
+    has_batches
+        Whether the model has batches, under which the density costs the most.
     """
 
     location: DoubleFloat
@@ -55,9 +58,8 @@ class Population(ABC):
     ratio_tail_index: Floats
     narrow_peak_mass: Floats
     df: float
+    has_batches: bool
 
-    # The log of the least probability that has relative accuracy, and the rule for densities.
-    _log_min_probability: ClassVar[float]
     _rule: ClassVar[Rule]
 
     def __len__(self) -> int:
@@ -71,24 +73,6 @@ class Population(ABC):
         """Widen μ until lines at `distance` can be traced. Its sd is still negligible there."""
         max_distance = np.minimum(_MAX_RESOLVED_DISTANCE, _MAX_SD_RATIO * np.sqrt(self.nu))
         return replace(self, kappa=np.minimum(self.kappa, (max_distance / distance) ** 2))
-
-    def compute_probability(self, rows: Ints, region: Region, is_inside: bool) -> Floats:
-        """Return P(lower(S) < μ < upper(S)) or its complement, for the group `rows[i]` in row i."""
-
-        def compute_log_integrand(indices: Ints, t: Floats) -> Floats:
-            boundary = region[indices[:, None]].trace_boundary(t)
-            log_mass = self._compute_log_mass(rows[indices], boundary, is_inside)
-            return log_mass + np.log(boundary.slope)
-
-        estimate = region.estimate_parameter(self.kappa[rows], self.nu[rows])
-        # At a small S, μ may concentrate anywhere within its marginal and not at the location.
-        scale = region.trace_boundary(np.maximum(estimate.center, estimate.width)).scale
-        estimate = replace(estimate, width=estimate.width / np.minimum(scale, 1))
-        log_floor = np.full(len(rows), self._log_min_probability)
-        probability = np.exp(integrate_adaptively(compute_log_integrand, estimate, log_floor))
-        if not is_inside:
-            probability += self._compute_scale_tail(rows, np.log(region.max_scale))
-        return np.minimum(probability, 1)
 
     def integrate_boundary(
         self,
@@ -105,38 +89,29 @@ class Population(ABC):
         over `max_missed_mass` in narrow peaks is integrated adaptively.
         """
 
-        def compute_log_integrand(indices: Ints, t: Floats) -> Floats:
-            boundary = region[indices[:, None]].trace_boundary(t)
-            log_pdf = self._compute_boundary_log_pdf(rows[indices], boundary)
-            return log_pdf + compute_log_jacobian(indices[:, None], boundary)
+        def compute_log_integrand(integrals: Ints, t: Floats) -> Floats:
+            boundary = region[integrals[:, None]].trace_boundary(t)
+            log_pdf = self._compute_boundary_log_pdf(rows[integrals], boundary)
+            return log_pdf + compute_log_jacobian(integrals[:, None], boundary)
 
-        estimate = region.estimate_parameter(*self._approximate_tail(rows, distance))
+        estimate = self._estimate_parameter(rows, region, distance)
         is_irregular = self.narrow_peak_mass[rows] > max_missed_mass
         return integrate_gaussian(
             compute_log_integrand, estimate, log_floor, self._rule, is_irregular
         )
 
-    def _approximate_tail(self, rows: Ints, distance: Floats) -> tuple[Floats, Floats]:
-        """Return the κ and ν that describe the posterior at `distance` sds from its mode."""
-        return self.kappa[rows], self.nu[rows]
+    def _estimate_parameter(self, rows: Ints, region: Region, distance: Floats) -> InitialEstimate:
+        """Return the integrand's mode and width on boundaries `distance` sds from the mode."""
+        return region.estimate_parameter(self.kappa[rows], self.nu[rows])
 
     @abstractmethod
     def _compute_boundary_log_pdf(self, rows: Ints, boundary: Boundary) -> Floats:
         """Return log(p(lower, log S) + p(upper, log S))."""
 
-    @abstractmethod
-    def _compute_log_mass(self, rows: Ints, boundary: Boundary, is_inside: bool) -> Floats:
-        """Return log ∫ p(μ, log S) dμ, inside or outside the interval."""
 
-    @abstractmethod
-    def _compute_scale_tail(self, rows: Ints, log_scale: Floats) -> Floats:
-        """Return P(log S > `log_scale`)."""
-
-
-class _NormalPopulation(Population):
+class NormalPopulation(Population):
     """The conjugate posterior, in which μ | S ~ N(0, S²/κ) and S² ~ Inv-χ²(ν, 1)."""
 
-    _log_min_probability = -700.0
     _rule = Rule(order=24, radius=6.2, linear_range=30)
 
     @cached_property
@@ -155,18 +130,29 @@ class _NormalPopulation(Population):
         logs += np.log(kappa / (2 * np.pi)) / 2 - boundary.log_scale
         return logs + self._compute_scale_log_pdf(rows, boundary)
 
-    def _compute_log_mass(self, rows: Ints, boundary: Boundary, is_inside: bool) -> Floats:
-        factor = np.sqrt(self.kappa[rows, None]) / boundary.scale
-        lower, upper = factor * boundary.lower, factor * boundary.upper
-        if is_inside:
-            start = np.maximum(lower, -upper)
-            logs = noise.compute_log_interval_mass(start, (upper - lower) / 2, np.inf)
-        else:
-            logs = _add_logs(noise.log_cdf(lower, np.inf), noise.log_cdf(-upper, np.inf))
-        return logs + self._compute_scale_log_pdf(rows, boundary)
+    def compute_probability(self, rows: Ints, region: Region, is_inside: bool) -> Floats:
+        """Return P(lower(S) < μ < upper(S)) or its complement in region i, for group `rows[i]`."""
 
-    def _compute_scale_tail(self, rows: Ints, log_scale: Floats) -> Floats:
-        return LogVariance(self.nu[rows]).sf(2 * log_scale)
+        def compute_log_integrand(integrals: Ints, t: Floats) -> Floats:
+            boundary = region[integrals[:, None]].trace_boundary(t)
+            factor = np.sqrt(self.kappa[rows[integrals], None]) / boundary.scale
+            lower, upper = factor * boundary.lower, factor * boundary.upper
+            if is_inside:
+                start = np.maximum(lower, -upper)
+                logs = noise.compute_log_interval_mass(start, (upper - lower) / 2, np.inf)
+            else:
+                logs = _add_logs(noise.log_cdf(lower, np.inf), noise.log_cdf(-upper, np.inf))
+            logs += self._compute_scale_log_pdf(rows[integrals], boundary)
+            return logs + np.log(boundary.slope)
+
+        estimate = region.estimate_parameter(self.kappa[rows], self.nu[rows])
+        # At a small S, μ may concentrate anywhere within its marginal and not at the location.
+        scale = region.trace_boundary(np.maximum(estimate.center, estimate.width)).scale
+        estimate = replace(estimate, width=estimate.width / np.minimum(scale, 1))
+        probability = np.exp(integrate_adaptively(compute_log_integrand, estimate, MIN_EXPONENT))
+        if not is_inside:
+            probability += LogVariance(self.nu[rows]).sf(2 * np.log(region.max_scale))
+        return np.minimum(probability, 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,10 +163,9 @@ class _NumericalPopulation(Population):
     joint_rows: Ints
     typical: Floats
 
-    _log_min_probability = -25.0
     _rule = Rule(order=24, radius=12, linear_range=3)
 
-    def _approximate_tail(self, rows: Ints, distance: Floats) -> tuple[Floats, Floats]:
+    def _estimate_parameter(self, rows: Ints, region: Region, distance: Floats) -> InitialEstimate:
         """As in a t distribution, a tail of index α multiplies the variance by 1 + z²/(α + 1)."""
         scale = self.joint.scale
         indices = np.broadcast_arrays(scale.lower_tail_index, scale.upper_tail_index)
@@ -192,43 +177,35 @@ class _NumericalPopulation(Population):
         factor = np.where(
             has_mu_tail, 1, np.minimum(1 + _SCALE_TAIL_WEIGHT * excess, _MAX_WIDENING)
         )
-        return self.kappa[rows] / np.where(has_mu_tail, 1 + excess, factor), self.nu[rows] / factor
-
-    def _get_mu_factor(self, rows: Ints) -> Floats:
-        """Return the derivative of the solver's μ with respect to the standardised μ."""
-        return self.joint.mu_width[self.joint_rows[rows], None] * np.sqrt(self.kappa[rows, None])
-
-    def _to_solver_units(self, rows: Ints, boundary: Boundary) -> tuple[Floats, Floats, Floats]:
-        """Return the lower and upper μ, and log S."""
-        center, factor = self.joint.center[self.joint_rows[rows], None], self._get_mu_factor(rows)
-        log_scale = boundary.log_scale + np.log(self.typical[rows, None])
-        return center + factor * boundary.lower, center + factor * boundary.upper, log_scale
+        kappa = self.kappa[rows] / np.where(has_mu_tail, 1 + excess, factor)
+        nu = self.nu[rows] / factor
+        estimate = region.estimate_parameter(kappa, nu)
+        if np.isinf(lower_index).all():
+            return estimate
+        # At a small S, log p(log S) has the slope ν/S² − ν under N-Inv-χ², but at most
+        # `lower_index` here. μ is then concentrated in a peak that a larger ν would miss.
+        mode = region.trace_boundary(np.maximum(estimate.center, estimate.width)).scale
+        return region.estimate_parameter(kappa, np.fmin(nu, (lower_index + nu) * mode**2))
 
     def _compute_boundary_log_pdf(self, rows: Ints, boundary: Boundary) -> Floats:
-        lower, upper, log_scale = self._to_solver_units(rows, boundary)
+        joint, joint_rows = self.joint, self.joint_rows[rows]
+        # The derivative of the solver's μ with respect to the standardised μ.
+        factor = joint.mu_width[joint_rows, None] * np.sqrt(self.kappa[rows, None])
+        log_scale = boundary.log_scale + np.log(self.typical[rows, None])
         logs = np.full((2, *log_scale.shape), -np.inf)
-        for side, (mu, end) in enumerate([(lower, boundary.lower), (upper, boundary.upper)]):
+        for side, end in enumerate([boundary.lower, boundary.upper]):
+            mu = joint.center[joint_rows, None] + factor * end
             is_near = (np.abs(end) < NO_LIMIT / 2).any(axis=1)
-            logs[side, is_near] = self.joint.compute_log_pdf(
-                self.joint_rows[rows[is_near]], mu[is_near], log_scale[is_near]
+            logs[side, is_near] = joint.compute_log_pdf(
+                joint_rows[is_near], mu[is_near], log_scale[is_near]
             )
-        return _add_logs(*logs) + np.log(self._get_mu_factor(rows))
-
-    def _compute_log_mass(self, rows: Ints, boundary: Boundary, is_inside: bool) -> Floats:
-        lower, upper, log_scale = self._to_solver_units(rows, boundary)
-        return self.joint.compute_log_mass(
-            self.joint_rows[rows], lower, upper, log_scale, is_inside
-        )
-
-    def _compute_scale_tail(self, rows: Ints, log_scale: Floats) -> Floats:
-        log_scale = log_scale + np.log(self.typical[rows])
-        return self.joint.scale.density.compute_tail(self.joint_rows[rows], log_scale, 1)
+        return _add_logs(*logs) + np.log(factor)
 
 
 def create_population(posterior: Posterior, is_within_batch: bool = False) -> Population:
     """Return the posterior of μ and S. With `is_within_batch`, S is σ even with batches."""
     if isinstance(posterior, NormalInvChi2):
-        return _NormalPopulation(
+        return NormalPopulation(
             posterior.location,
             posterior.scale,
             posterior.kappa,
@@ -236,6 +213,7 @@ def create_population(posterior: Posterior, is_within_batch: bool = False) -> Po
             ratio_tail_index=np.full(len(posterior), np.inf),
             narrow_peak_mass=np.zeros(len(posterior)),
             df=np.inf,
+            has_batches=False,
         )
     posterior = cast(NumericalPosterior, posterior)
     joint, rows = posterior.solver.get_joint_density(is_within_batch), posterior.rows
@@ -249,6 +227,7 @@ def create_population(posterior: Posterior, is_within_batch: bool = False) -> Po
         ratio_tail_index=joint.ratio_tail_index[rows],
         narrow_peak_mass=joint.narrow_peak_mass[rows],
         df=joint.df,
+        has_batches=isinstance(joint, MixtureDensity) and joint.mixture.has_extra_variance,
         joint=joint,
         joint_rows=rows,
         typical=typical,

@@ -21,17 +21,12 @@ from bayesnorm.posterior.distributions import noise
 from bayesnorm.posterior.distributions.student_t import choose_panel_width
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Posterior
-from bayesnorm.posterior.solvers.base import NumericalPosterior
-from bayesnorm.posterior.solvers.conjugate_mixture import ConjugateMixture
 
 # The accuracy of a table, whose depth counts from the tail that `level` leaves. The factors of the
-# normal model are shared between groups, and can afford more digits. A mixture's table is slow and
-# its probabilities are fast, so a Newton step corrects its quantile; on a grid it is the reverse.
+# normal model are shared between groups, and can afford more digits.
 _NORMAL_ACCURACY = Accuracy(tolerance=2e-7, depth=24, height_exponent=0.35)
-_GRID_ACCURACY = Accuracy(tolerance=5e-6, depth=15, max_growth=1)
-_MIXTURE_ACCURACY = Accuracy(tolerance=1e-3, depth=6, max_growth=1)
+_NUMERICAL_ACCURACY = Accuracy(tolerance=5e-6, depth=15, max_growth=1)
 _MIN_ORDINARY_TAIL = 0.02  # a smaller tail gets the same relative accuracy as this one
-_ROUGH_DEPTH = 3  # within this depth of a table's end, its values need only absolute accuracy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,25 +65,12 @@ def _compute_offsets(posterior: Posterior, coverage: float, level: float) -> Flo
     score = special.ndtri(coverage)
     center = posterior.shift_to_origin().mu.compute_quantile(0.5) / population.unit
     tail, side = (1 - level, 1) if level >= 0.5 else (level, -1)
-    accuracy = _NORMAL_ACCURACY
-    if isinstance(posterior, NumericalPosterior):
-        accuracy = (
-            _MIXTURE_ACCURACY if isinstance(posterior.solver, ConjugateMixture) else _GRID_ACCURACY
-        )
-    if is_rough := accuracy is _MIXTURE_ACCURACY:
-        population = replace(population, narrow_peak_mass=np.zeros(len(population)))
+    accuracy = _NORMAL_ACCURACY if isinstance(posterior, NormalInvChi2) else _NUMERICAL_ACCURACY
     exponent = min(accuracy.height_exponent, np.log(_MIN_ORDINARY_TAIL) / np.log(tail))
     accuracy = replace(accuracy, depth=accuracy.depth - np.log(tail), height_exponent=exponent)
 
     def compute_quantile(variable: Variable) -> Floats:
-        density = variable.tabulate_density(accuracy, _ROUGH_DEPTH - accuracy.depth)
-        rows = np.arange(len(population))
-        x = density.invert_tail(rows, tail, side)
-        if not is_rough:
-            return x
-        actual = variable.compute_tails(rows, x)[side > 0]
-        step = np.log(actual / tail) * actual / np.exp(density.log_pdf(rows, x))
-        return np.where(np.isfinite(step), x + side * step, x)
+        return variable.tabulate(accuracy).invert_tail(np.array(tail), np.array(side))
 
     margin = float(noise.convert_from_normal_score(np.array([score]), population.df)[0])
     lower, upper = (

@@ -1,28 +1,28 @@
 """Variables X for which X < x, or X > x, holds exactly in a region lower(S) < μ < upper(S).
 
-A probability is one integral over that region. Estimates come from a table of the density, which
-is built on first use.
+Estimates and probabilities come from a table of the density, which is built on first use. Under the
+conjugate model a probability is one integral over the region, which is fast enough for `plan`.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
 from bayesnorm.numerics.adaptive import Accuracy
-from bayesnorm.numerics.arrays import Floats, Ints, Selection, map_chunks
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, Selection, map_chunks
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate
-from bayesnorm.posterior.derived.population import Population
+from bayesnorm.posterior.derived.population import NormalPopulation, Population
 from bayesnorm.posterior.derived.regions import Boundary, Region
 from bayesnorm.posterior.distributions.student_t import complete_tails
-from bayesnorm.posterior.distributions.tabulated import Tabulated
+from bayesnorm.posterior.distributions.tabulated import LazilyTabulated, Tabulated
 
 # A table grows slowly, because the integrals far beyond its end are the most expensive.
-_ACCURACY = Accuracy(tolerance=5e-6, depth=21, height_exponent=0.8, max_growth=0.5)
-_LOG_FLOOR = -16  # of the density times its width; below this, only absolute accuracy is needed
+_ACCURACY = Accuracy(tolerance=5e-6, depth=21, height_exponent=0.7, max_growth=0.5)
+_SHALLOW_ACCURACY = replace(_ACCURACY, tolerance=1e-4, depth=13)
+_FLOOR_MARGIN = 5  # within this depth of a table's end, its values need only absolute accuracy
 _CHUNK_SIZE = 4096  # integrals at a time; with fewer, threads mostly wait for the GIL
 
 
@@ -34,8 +34,8 @@ class Variable(ABC):
 
     # Whether the region is where X < x, and not where X > x.
     is_region_below: ClassVar[bool] = True
-    # With more probability in narrow peaks of μ, a fixed rule may be wrong by 10⁻⁶.
-    max_narrow_peak_mass: ClassVar[float] = 4e-6
+    # With this many tolerances of probability in narrow peaks of μ, a fixed rule may be too wrong.
+    max_narrow_peak_ratio: ClassVar[float] = 0.8
 
     @property
     @abstractmethod
@@ -50,27 +50,9 @@ class Variable(ABC):
     def compute_log_jacobian(self, rows: Ints, x: Floats, boundary: Boundary) -> Floats:
         """Return log |∂(μ, log S)/∂(x, t)|."""
 
-    def compute_tails(self, rows: Ints, x: Floats) -> tuple[Floats, Floats]:
-        """Return P(X ≤ x) and P(X > x), by integrating the one that is likely the smaller."""
-        center = self.estimate.center
-
-        def integrate_chunk(rows: Ints, x: Floats) -> Floats:
-            tail = np.where(np.isnan(x), np.nan, 0.0)
-            is_tail_inside = (x < center[rows]) == self.is_region_below
-            for is_inside in (True, False):
-                if (mask := np.isfinite(x) & (is_tail_inside == is_inside)).any():
-                    region = self.create_region(rows[mask], x[mask])
-                    tail[mask] = self.population.compute_probability(rows[mask], region, is_inside)
-            return tail
-
-        tail = map_chunks(integrate_chunk, rows, x, size=_CHUNK_SIZE // 4, threaded=True)
-        return complete_tails(tail, is_lower=x < center[rows])
-
-    def tabulate_density(
-        self, accuracy: Accuracy = _ACCURACY, log_floor: float = _LOG_FLOOR
-    ) -> Density:
+    def tabulate_density(self, accuracy: Accuracy) -> Density:
         """Tabulate the density of X, which is an integral along the boundary at each x."""
-        estimate = self.estimate
+        estimate, log_floor = self.estimate, _FLOOR_MARGIN - accuracy.depth
 
         def integrate_chunk(rows: Ints, x: Floats) -> Floats:
             return self.population.integrate_boundary(
@@ -79,7 +61,7 @@ class Variable(ABC):
                 lambda index, boundary: self.compute_log_jacobian(rows[index], x[index], boundary),
                 log_floor - np.log(np.hypot(estimate.width[rows], x - estimate.center[rows])),
                 (x - estimate.center[rows]) / estimate.width[rows],
-                self.max_narrow_peak_mass,
+                self.max_narrow_peak_ratio * accuracy.tolerance,
             )
 
         return Density.from_log_function(
@@ -88,21 +70,21 @@ class Variable(ABC):
             accuracy,
         )
 
-    @cached_property
-    def table(self) -> Tabulated:
-        """The marginal of X. A subclass adds the moments if they are reported."""
-        return Tabulated.from_density(self.tabulate_density())
+    def tabulate(self, accuracy: Accuracy) -> Tabulated:
+        """Return the marginal of X. A subclass adds the moments if they are reported."""
+        return Tabulated.from_density(self.tabulate_density(accuracy))
 
     def to_standard(self) -> "VariableDistribution":
-        return VariableDistribution(self, np.arange(len(self.population)))
+        return VariableDistribution(self, np.arange(len(self.population)), {})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class VariableDistribution:
-    """The `StandardDistribution` of `rows` of a variable, whose table all slices share."""
+class VariableDistribution(LazilyTabulated):
+    """The `StandardDistribution` of `rows` of a variable, whose `tables` all slices share."""
 
     variable: Variable
     rows: Ints
+    tables: dict[Accuracy, Tabulated]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -110,25 +92,34 @@ class VariableDistribution:
     def __getitem__(self, rows: Selection) -> Self:
         return replace(self, rows=self.rows[rows])
 
-    @property
-    def _table(self) -> Tabulated:
-        return self.variable.table[self.rows]
+    def get_table(self, is_deep: bool) -> Tabulated:
+        is_shallow = self.variable.population.has_batches and not is_deep
+        accuracy = _SHALLOW_ACCURACY if is_shallow else _ACCURACY
+        if accuracy not in self.tables:
+            self.tables[accuracy] = self.variable.tabulate(accuracy)
+        return self.tables[accuracy][self.rows]
 
     @property
     def moments(self) -> Floats:
-        return self._table.moments
+        return self.get_table(is_deep=False).moments
 
     def compute_tails(self, z: Floats) -> tuple[Floats, Floats]:
-        """Integrate at one bound for each group, and use the table for an array of bounds."""
-        if z.size > len(self):
-            return self._table.compute_tails(z)
-        return self.variable.compute_tails(self.rows, z)
+        """Use the table, or at one bound for each conjugate group, integrate the smaller tail."""
+        variable, population = self.variable, self.variable.population
+        if z.size > len(self) or not isinstance(population, NormalPopulation):
+            return self.get_table(is_deep=True).compute_tails(z)
 
-    def log_pdf(self, z: Floats) -> Floats:
-        return self._table.log_pdf(z)
+        def integrate_chunk(rows: Ints, x: Floats, is_lower: Mask) -> Floats:
+            tail = np.where(np.isnan(x), np.nan, 0.0)
+            is_tail_inside = is_lower == variable.is_region_below
+            for is_inside in (True, False):
+                if (mask := np.isfinite(x) & (is_tail_inside == is_inside)).any():
+                    region = variable.create_region(rows[mask], x[mask])
+                    tail[mask] = population.compute_probability(rows[mask], region, is_inside)
+            return tail
 
-    def invert_tail(self, mass: Floats, side: Ints) -> Floats:
-        return self._table.invert_tail(mass, side)
-
-    def to_differentiable(self, level: float) -> Tabulated:
-        return self._table
+        is_lower = z < variable.estimate.center[self.rows]
+        tail = map_chunks(
+            integrate_chunk, self.rows, z, is_lower, size=_CHUNK_SIZE // 4, threaded=True
+        )
+        return complete_tails(tail, is_lower)

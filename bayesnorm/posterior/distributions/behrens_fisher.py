@@ -9,6 +9,7 @@ import numpy as np
 from bayesnorm.numerics.adaptive import Accuracy
 from bayesnorm.numerics.arrays import Floats, Ints, Segments, find_distinct, map_chunks
 from bayesnorm.numerics.density import Density
+from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.numerics.roots import solve_newton
 from bayesnorm.numerics.terms import Terms
 from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogVarianceRatio
@@ -93,11 +94,11 @@ class BehrensFisher(SymmetricDistribution):
         [scale] = rule.parameters
         terms = replace(rule, weight=rule.weight / scale, parameters=(1 / scale,))
         nu = (self.nu1 + self.nu2)[:, None]
-        density = Density.from_even_function(
+        density = Density.from_log_function(
             lambda rows, z: np.log(
                 terms.sum_kernel(compute_t_kernel, rows, z, nu[rows], 0 * nu[rows])
             ),
-            self.width,
+            InitialEstimate.from_center(np.zeros(len(self)), self.width),
             Accuracy(
                 tolerance=1e-10,
                 depth=22 - np.log(tail),

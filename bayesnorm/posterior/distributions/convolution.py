@@ -10,15 +10,13 @@ from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.posterior.distributions.student_t import complete_tails
-from bayesnorm.posterior.distributions.tabulated import Tabulated
+from bayesnorm.posterior.distributions.tabulated import LazilyTabulated, Tabulated
 from bayesnorm.posterior.distributions.transformed import LocationScale
 from bayesnorm.posterior.protocol import StandardDistribution
 
-# The far tails are most of a table's cost, so the usual levels get a shallower table. Both depths
-# are less than that of the operands' tables.
+# Both depths are less than that of the operands' tables.
 _SHALLOW_ACCURACY = Accuracy(tolerance=2e-6, depth=15, height_exponent=0.6)
 _DEEP_ACCURACY = Accuracy(tolerance=2e-6, depth=22, height_exponent=0.5)
-_MIN_SHALLOW_TAIL = 0.004
 # Integrals within this of a table's depth need absolute accuracy only.
 _FLOOR_MARGIN = 10
 _MAX_Z = 1e15  # the tail beyond this is reported as 0
@@ -61,7 +59,7 @@ class _Operand(ColumnarRecord):
 
 
 @dataclass(frozen=True)
-class _Convolution(ColumnarRecord):
+class _Convolution(ColumnarRecord, LazilyTabulated):
     """The `StandardDistribution` of X − Y, with density ∫ p_X(v + a·d)·p_Y(v − (1 − a)·d) dv at d.
 
     This holds for any a. With X's `variance_fraction` as a, the integrand's mode is near v = 0, or
@@ -86,9 +84,8 @@ class _Convolution(ColumnarRecord):
     def _table_cache(self) -> dict[Accuracy, Tabulated]:
         return {}
 
-    def _get_table(self, min_tail: float) -> Tabulated:
-        """Return a table that is accurate for tail probabilities down to `min_tail`."""
-        accuracy = _SHALLOW_ACCURACY if min_tail >= _MIN_SHALLOW_TAIL else _DEEP_ACCURACY
+    def get_table(self, is_deep: bool) -> Tabulated:
+        accuracy = _DEEP_ACCURACY if is_deep else _SHALLOW_ACCURACY
         if accuracy not in self._table_cache:
             log_pdf = marginalize(
                 lambda rows, d, v: self.x[rows].log_pdf(v, d) + self.y[rows].log_pdf(v, -d),
@@ -114,12 +111,3 @@ class _Convolution(ColumnarRecord):
         # 0·sign(z) propagates NaN.
         tail = np.where(np.abs(z) < _MAX_Z, np.minimum(tail.reshape(z.shape), 1), 0 * np.sign(z))
         return complete_tails(tail, is_lower=z < 0)
-
-    def log_pdf(self, z: Floats) -> Floats:
-        return self._get_table(0).log_pdf(z)
-
-    def invert_tail(self, mass: Floats, side: Ints) -> Floats:
-        return self._get_table(float(np.min(np.minimum(mass, 1 - mass)))).invert_tail(mass, side)
-
-    def to_differentiable(self, level: float) -> Tabulated:
-        return self._get_table((1 - level) / 2)

@@ -1,5 +1,6 @@
 """Distributions that are computed by quadrature."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,6 +16,7 @@ from bayesnorm.posterior.distributions.student_t import complete_tails
 from bayesnorm.posterior.distributions.transformed import LocationScale, Transformed
 
 ONE_SD_LEVEL = 0.68
+_MIN_SHALLOW_TAIL = 0.004
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +75,26 @@ class Tabulated:
 
     def to_differentiable(self, level: float) -> Self:
         return self
+
+
+class LazilyTabulated(ABC):
+    """The part of a `StandardDistribution` that needs a table, which is built on first use.
+
+    The far tails are most of a table's cost, so the usual levels may get a shallower table.
+    """
+
+    @abstractmethod
+    def get_table(self, is_deep: bool) -> Tabulated: ...
+
+    def log_pdf(self, z: Floats) -> Floats:
+        return self.get_table(is_deep=True).log_pdf(z)
+
+    def invert_tail(self, mass: Floats, side: Ints) -> Floats:
+        is_deep = bool(np.min(np.minimum(mass, 1 - mass)) < _MIN_SHALLOW_TAIL)
+        return self.get_table(is_deep).invert_tail(mass, side)
+
+    def to_differentiable(self, level: float) -> Tabulated:
+        return self.get_table(is_deep=(1 - level) / 2 < _MIN_SHALLOW_TAIL)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

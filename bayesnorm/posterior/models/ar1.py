@@ -27,7 +27,8 @@ from bayesnorm.posterior.distributions.transformed import LocationScale, Transfo
 from bayesnorm.posterior.models.base import Model, ModelFit
 from bayesnorm.posterior.models.validation import describe_lack_of_variation
 from bayesnorm.posterior.solvers.base import NumericalPosterior
-from bayesnorm.posterior.solvers.conjugate_mixture import Component, ConjugateMixture
+from bayesnorm.posterior.solvers.conjugate_mixture import ConjugateMixture
+from bayesnorm.posterior.solvers.mixture import Component
 
 # K is a difference of sums; a smaller fraction of them is rounding error.
 _RELATIVE_ROUNDING_ERROR = 1e-12

@@ -10,6 +10,7 @@ from bayesnorm.errors import Refusal
 from bayesnorm.numerics.arrays import Mask, Texts
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.models import MODELS
+from bayesnorm.posterior.models.validation import describe_lack_of_variation
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Posterior
 
@@ -165,8 +166,6 @@ class Model:
         """Fit every group. `prior` has one row, or one for each group; None is noninformative."""
         if prior is not None:
             self.require_conjugate("a prior")
-            from bayesnorm.posterior.models.normal import fit_conjugate
-
             return fit_conjugate(self, data, prior)
         statistics = data.groups.statistics
         is_summary = (statistics.n > 0) & np.isnan(statistics.shape_statistics.squared_differences)
@@ -176,3 +175,11 @@ class Model:
                 "enough. Give the values, or use the normal model."
             )
         return self.fit_function(self, data)
+
+
+def fit_conjugate(model: Model, data: Dataset, prior: NormalInvChi2 | None = None) -> ModelFit:
+    """Update `prior`, or else the noninformative prior, with each group's statistics."""
+    prior = NormalInvChi2.create_noninformative() if prior is None else prior
+    posterior = prior.compute_posterior(data.groups.statistics)
+    is_proper = posterior.is_proper
+    return ModelFit(posterior[is_proper], describe_lack_of_variation(posterior.kappa, ~is_proper))

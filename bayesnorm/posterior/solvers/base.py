@@ -49,11 +49,6 @@ class JointDensity(Protocol):
     def compute_log_pdf(self, rows: Ints, mu: Floats, log_scale: Floats) -> Floats:
         """Return log p(μ, log S)."""
 
-    def compute_log_mass(
-        self, rows: Ints, lower: Floats, upper: Floats, log_scale: Floats, is_inside: bool
-    ) -> Floats:
-        """Return log ∫ p(μ, log S) dμ, inside or outside the interval (lower, upper)."""
-
 
 class Solver(ABC):
     """Computes each marginal for all groups, on first use.

@@ -1,49 +1,28 @@
-"""A mixture of conjugate posteriors over one real parameter x.
+"""The marginals and draws of a mixture of conjugate posteriors over x.
 
 Each marginal density is the integral over x of p(x) times a t or a scaled inverse χ² density.
 """
 
-from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bayesnorm.numerics.adaptive import Accuracy
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Segments
+from bayesnorm.numerics.arrays import Floats, Ints, Segments
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate, LogFunction
 from bayesnorm.numerics.terms import Terms
 from bayesnorm.posterior.distributions.student_t import choose_panel_width, compute_t_kernel
 from bayesnorm.posterior.distributions.tabulated import Tabulated, TabulatedScale
 from bayesnorm.posterior.solvers.base import JointDensity, Solver, draw_uniform
+from bayesnorm.posterior.solvers.mixture import Component as Component
+from bayesnorm.posterior.solvers.mixture import Mixture
+from bayesnorm.posterior.solvers.mixture import compute_log_sigma_kernel as compute_log_sigma_kernel
+from bayesnorm.posterior.solvers.mixture_density import MixtureDensity
 
-# Deeper than the marginals' tables, because their far tails come from those of x.
-_PARAMETER_ACCURACY = Accuracy(
-    tolerance=2e-7, depth=38, height_exponent=0.3, has_exponential_tails=True
-)
 _MIN_PANEL_WEIGHT = 1e-17
 _LOG_SCALE_PER_PANEL = 3  # the variation in the log scale of μ that one panel of x can resolve
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Component(ColumnarRecord):
-    """The posterior given x, which is N-Inv-χ²(location, κ, ν, scale²).
-
-    Attributes
-    ----------
-    log_weight
-        log p(x), up to a constant.
-    extra_variance
-        The population is N(μ, (1 + extra_variance)σ²).
-    """
-
-    log_weight: Floats
-    location: Floats
-    kappa: Floats
-    scale: Floats
-    extra_variance: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,58 +39,12 @@ class MixtureRule:
         return owner, self.weights[index], self.components[index]
 
 
-class ConjugateMixture(Solver):
-    """The solver of a model that implements `compute_component` and sets these attributes.
-
-    Attributes
-    ----------
-    nu
-        The components' degrees of freedom.
-    estimate
-        The approximate location and scale of x.
-    mu_tail_index, sigma_tail_index
-        The α with which the marginal tails of μ and of σ decay as |value|^(−α).
-    has_extra_variance
-        Whether the population's scale differs from σ.
-    log_saturation
-        If p(x)·e^(−x) and the component are functions of e^(2x), an x below which they vary little.
-    has_odd_density
-        Whether that holds for p(x)·e^(−2x) instead, so that the density of eˣ is an odd function.
-    """
-
-    nu: Floats
-    estimate: InitialEstimate
-    mu_tail_index: Floats
-    sigma_tail_index: Floats
-    has_extra_variance = False
-    has_odd_density = False
-    log_saturation: Floats | float = -np.inf
-
-    @abstractmethod
-    def compute_component(self, rows: Ints, x: Floats) -> Component:
-        """Return the posterior given `x`, which has the shape (len(rows), k)."""
+class ConjugateMixture(Mixture, Solver):
+    """The solver of a model whose posterior is a `Mixture`."""
 
     def compute_extra_draws(self, row: int, x: Floats, sigma: Floats) -> dict[str, Floats]:
         """Return `extra_quantities` at the given draws of x and σ."""
         return {}
-
-    @cached_property
-    def parameter(self) -> Tabulated:
-        """The marginal of x."""
-        density = Density.from_log_function(
-            lambda rows, x: self.compute_component(rows, x).log_weight,
-            self.estimate,
-            _PARAMETER_ACCURACY,
-        )
-        return Tabulated.from_density(density)
-
-    @cached_property
-    def median_component(self) -> Component:
-        return self.compute_component(self.parameter.rows, self.parameter.median[:, None])
-
-    @property
-    def center(self) -> Floats:
-        return self.median_component.location[:, 0]
 
     def make_rule(self, resolve: Callable[[Ints, Component], Floats] | None = None) -> MixtureRule:
         """Return a rule over x in which `resolve` varies by at most 1 across each panel."""
@@ -160,7 +93,7 @@ class ConjugateMixture(Solver):
         def make_log_pdf(variables: Ints) -> LogFunction:
             owner, weights, components = rule.select_groups(groups[variables])
             location, scale = get_location_scale(components, variables[owner, None])
-            terms = Terms.from_panels(len(variables), owner, weights / scale, location, 1 / scale)
+            terms = Terms.from_matrices(len(variables), owner, weights / scale, location, 1 / scale)
             nu = self.nu[groups[variables], None]
             return lambda rows, y: np.log(terms.sum_kernel(compute_t_kernel, rows, y, nu[rows]))
 
@@ -180,8 +113,6 @@ class ConjugateMixture(Solver):
 
     @cached_property
     def _joint_densities(self) -> Mapping[bool, JointDensity]:
-        from bayesnorm.posterior.solvers.mixture_density import MixtureDensity
-
         keys = {True, not self.has_extra_variance}
         return {is_within_batch: MixtureDensity(self, is_within_batch) for is_within_batch in keys}
 
@@ -198,8 +129,3 @@ class ConjugateMixture(Solver):
         y_new = mu + sigma * np.sqrt(1 + component.extra_variance) * generator.randn(count, 1)
         draws = {"mu": mu[:, 0], "sigma": sigma[:, 0], "y_new": y_new[:, 0]}
         return draws | self.compute_extra_draws(row, x, sigma[:, 0])
-
-
-def compute_log_sigma_kernel(log_ratio: Floats, nu: Floats) -> Floats:
-    """Return log(p(r)/p(0)) = −(ν/2)(e^(−2r) − 1 + 2r), for r = log(σ/s) and σ² ~ Inv-χ²(ν, s²)."""
-    return -nu / 2 * (np.expm1(-2 * log_ratio) + 2 * log_ratio)

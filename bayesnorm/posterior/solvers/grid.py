@@ -200,37 +200,18 @@ class Grid(Solver):
     def compute_log_pdf(self, rows: Ints, mu: Floats, log_scale: Floats) -> Floats:
         return self.log_likelihood(rows, mu, log_scale) - self.scale.density.log_total[rows, None]
 
-    def compute_log_mass(
-        self, rows: Ints, lower: Floats, upper: Floats, log_scale: Floats, is_inside: bool
-    ) -> Floats:
-        """Tabulate μ at each σ within the support of its marginal."""
-        marginal = self.scale.density
-        low, high = marginal.support[:, rows, None]
-        is_supported = (low < log_scale) & (log_scale < high)
-        logs = np.full(log_scale.shape, -np.inf)
-        if not is_supported.any():
-            return logs
-        row, log_sigma = rows[np.nonzero(is_supported)[0]], log_scale[is_supported]
-        conditional = Tabulated.from_density(self._tabulate_mu(row, log_sigma, DENSITY_ACCURACY))
-        below, above = conditional.compute_tails(np.stack([lower, upper])[:, is_supported])
-        inside = np.where(above[0] < below[1], above[0] - above[1], below[1] - below[0])
-        mass = inside if is_inside else below[0] + above[1]
-        logs[is_supported] = np.log(mass) + marginal.log_pdf(row, log_sigma)
-        return logs
-
-    def _tabulate_mu(self, rows: Ints, log_sigma: Floats, accuracy: Accuracy) -> Density:
-        """Return the density of μ given each σ."""
-        return Density.from_log_function(
-            self._condition_on_sigma(rows, log_sigma), self._estimate_mu(rows, log_sigma), accuracy
-        )
-
     def generate_draws(
         self, row: int, count: int, generator: "np.random.RandomState"
     ) -> dict[str, Floats]:
         """Draw σ from its marginal, and then μ given σ, each by inverting a cdf."""
 
         def invert_conditional_cdf(log_sigma: Floats, mass: Floats) -> Floats:
-            density = self._tabulate_mu(np.full(len(mass), row), log_sigma, INTEGRAL_ACCURACY)
+            rows = np.full(len(mass), row)
+            density = Density.from_log_function(
+                self._condition_on_sigma(rows, log_sigma),
+                self._estimate_mu(rows, log_sigma),
+                INTEGRAL_ACCURACY,
+            )
             return density.invert_tail(np.arange(len(mass)), mass, -1)
 
         log_sigma = self.scale.density.invert_tail(

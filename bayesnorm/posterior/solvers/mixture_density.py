@@ -6,23 +6,21 @@ because the integrand is either even in y or negligible there. An odd integrand 
 y/step = log(1 + eᵏ), with nodes at equal steps of k that start below 0.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from bayesnorm.numerics.adaptive import LOG_SCALE_ACCURACY
-from bayesnorm.numerics.arrays import Floats, Ints, Segments, argsort_within_rows
+from bayesnorm.numerics.arrays import Floats, Ints, Segments, argsort_within_rows, make_sort_keys
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import LOG_ZERO, MIN_EXPONENT, InitialEstimate
 from bayesnorm.numerics.terms import Terms, iterate_padded_chunks
 from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogVariance
 from bayesnorm.posterior.distributions.tabulated import ONE_SD_LEVEL, TabulatedScale
-from bayesnorm.posterior.solvers.conjugate_mixture import (
+from bayesnorm.posterior.solvers.mixture import (
     Component,
-    ConjugateMixture,
+    Mixture,
     compute_log_sigma_kernel,
 )
 
@@ -42,12 +40,12 @@ _NARROW_PEAK_RATIO = 10  # a component is a narrow peak if its √κ is this man
 _MIN_SINGLE_EXPONENT = -80  # exp is slow where single precision underflows
 
 
-class MixtureDensity(ConjugateMixture):
+class MixtureDensity(Mixture):
     """The `JointDensity` of `mixture`, as a mixture over the same x whose σ is S."""
 
     df = np.inf
 
-    def __init__(self, mixture: ConjugateMixture, is_within_batch: bool) -> None:
+    def __init__(self, mixture: Mixture, is_within_batch: bool) -> None:
         self.mixture = mixture
         self.is_within_batch = is_within_batch
         self.unit = mixture.unit
@@ -120,7 +118,7 @@ class MixtureDensity(ConjugateMixture):
         log_peak = LogVariance(self.nu).log_pdf(np.zeros(len(self.nu)))
         weights = np.exp(nodes.log_weight + (log_peak + np.log(2 / node_counts))[row, None])
         parameters = np.log(nodes.scale), nodes.location, np.sqrt(nodes.kappa)
-        return Terms.from_panels(len(node_counts), row, weights, *parameters)
+        return Terms.from_matrices(len(node_counts), row, weights, *parameters)
 
     @cached_property
     def scale(self) -> TabulatedScale:
@@ -130,7 +128,7 @@ class MixtureDensity(ConjugateMixture):
         low, high = np.log(ends.scale).T
         width = np.hypot((high - low) / 2, 1 / np.sqrt(2 * self.nu))
         density = Density.from_log_function(
-            partial(self._sum_kernel, _compute_scale_kernel),
+            self._compute_scale_log_pdf,
             InitialEstimate.from_center((low + high) / 2, width),
             LOG_SCALE_ACCURACY,
         )
@@ -144,7 +142,7 @@ class MixtureDensity(ConjugateMixture):
 
     @cached_property
     def _search_keys(self) -> Floats:
-        return np.asarray(self._terms.row + 1j * self._terms.parameters[0])
+        return make_sort_keys(self._terms.row, self._terms.parameters[0])
 
     @cached_property
     def _kernel_support(self) -> Floats:
@@ -164,20 +162,15 @@ class MixtureDensity(ConjugateMixture):
         bounds = self._terms.parameters[0][[segments.starts[rows], segments.last_indices[rows]]]
         first, last = np.nan_to_num([points[0].min(axis=1), points[0].max(axis=1)]).clip(*bounds)
         window = np.stack([first - high, last - low])
-        start, stop = np.searchsorted(self._search_keys, rows + 1j * window)
+        start, stop = np.searchsorted(self._search_keys, make_sort_keys(rows, window))
         return rows, Segments(start, stop - start), list(points)
 
-    def _sum_kernel(self, kernel: Callable[..., Floats], rows: Ints, *points: Floats) -> Floats:
-        """Return log Σ weight·kernel(ν, *points, *parameters); the first point is log S."""
-        rows, segments, selected = self._select_terms(rows, *points)
-        sums = self._terms.sum_segments(kernel, segments, self.nu[rows, None], *selected)
-        return np.log(sums).reshape(points[0].shape)
-
-    def compute_log_mass(
-        self, rows: Ints, lower: Floats, upper: Floats, log_scale: Floats, is_inside: bool
-    ) -> Floats:
-        kernel = partial(_compute_mass_kernel, is_inside)
-        return self._sum_kernel(kernel, rows, log_scale, lower, upper)
+    def _compute_scale_log_pdf(self, rows: Ints, log_scale: Floats) -> Floats:
+        rows, segments, points = self._select_terms(rows, log_scale)
+        sums = self._terms.sum_segments(
+            _compute_scale_kernel, segments, self.nu[rows, None], *points
+        )
+        return np.log(sums).reshape(log_scale.shape)
 
     @cached_property
     def _shift(self) -> Floats:
@@ -240,17 +233,3 @@ def _compute_scale_kernel(nu: Floats, log_scale: Floats, *component: Floats) -> 
     """Return the kernel of log S."""
     logs = compute_log_sigma_kernel(log_scale - component[0], nu)
     return np.exp(np.maximum(logs, MIN_EXPONENT, out=logs), out=logs)
-
-
-def _compute_mass_kernel(
-    is_inside: bool, nu: Floats, log_scale: Floats, lower: Floats, upper: Floats, *component: Floats
-) -> Floats:
-    """Return P(lower < μ < upper | S), or its complement, times the kernel of log S."""
-    _, location, root_kappa = component
-    factor = root_kappa * np.exp(-log_scale)
-    low, high = (lower - location) * factor, (upper - location) * factor
-    if is_inside:
-        mass = special.ndtr(np.minimum(high, -low)) - special.ndtr(np.minimum(low, -high))
-    else:
-        mass = special.ndtr(low) + special.ndtr(-high)
-    return np.asarray(mass * _compute_scale_kernel(nu, log_scale, *component))
