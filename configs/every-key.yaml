@@ -55,7 +55,7 @@ coverage: 0.99
 # For `compare`:
 # baseline: control
 # within: benchmark
-paired: false
+# paired: false               # false declares the columns of one table independent
 # pair_by: subject
 equal_variance: false
 
