@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest test-spark bench clean
+.PHONY: demo test test-lowest test-spark bench calibrate clean
 
 demo: $(VENV)/.product
 	$(BIN)/bayesnorm run -c configs/bda3.yaml
@@ -32,6 +32,9 @@ bench:
 	$(PYTHON) -m venv $(VENV)-bench
 	$(VENV)-bench/bin/pip install -q '.[bench]'
 	$(VENV)-bench/bin/python bench/run.py $(ONLY)
+
+calibrate: $(VENV)/.product
+	$(BIN)/python bench/calibrate.py $(SEED)
 
 clean:
 	rm -rf $(VENV) $(VENV)-lowest $(VENV)-spark $(VENV)-bench build *.egg-info

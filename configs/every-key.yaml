@@ -51,6 +51,7 @@ undecided: fail
 coverage: 0.99
 # lsl: 0  # a number, or the name of a column
 # usl: 60
+# zero_boundary: true  # a lower limit of 0 is only the least possible value
 
 # For `compare`:
 # baseline: control
