@@ -11,7 +11,7 @@ from tests.support import ROOT
 PACKAGE = ROOT / "bayesnorm"
 # Each layer may import those on the lines above its own. Imports for type checking are exempt.
 LAYERS = [
-    {"errors", "progress", "parallel", "number_formatting", "escaping", "lazy_mapping"},
+    {"errors", "reporter", "parallel", "number_formatting", "escaping", "lazy_mapping"},
     {"units", "quantities"},
     {"bounds", "numerics"},
     {"data", "parsers", "verdicts"},

@@ -22,9 +22,9 @@ from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.options.schema import OPTIONS, Settings
 from bayesnorm.posterior.models import select_model
 from bayesnorm.posterior.normal import NormalInvChi2
-from bayesnorm.progress import ProgressCallback
 from bayesnorm.reading.array import read_array
 from bayesnorm.reading.options import ReadOptions
+from bayesnorm.reporter import StatusReporter
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.comparison import Comparison
@@ -44,7 +44,7 @@ class Pipeline:
     """One analysis of the data that `settings` names."""
 
     settings: Settings
-    progress: ProgressCallback = field(default_factory=ProgressCallback)
+    reporter: StatusReporter = field(default_factory=StatusReporter)
 
     @np.errstate(all="ignore")
     def run_fit(self, sketch: bool = True) -> Fit:
@@ -52,7 +52,7 @@ class Pipeline:
         fitted = self._read_and_fit(_build_read_options(self.settings, sketch))
         fitted.require_posterior()
         return _finish_result(
-            Fit(_add_file_batches(self.settings, fitted.data), (), fitted), self.progress.notes
+            Fit(_add_file_batches(self.settings, fitted.data), (), fitted), self.reporter.notes
         )
 
     def run_check(self) -> Check:
@@ -64,7 +64,7 @@ class Pipeline:
     @np.errstate(all="ignore")
     def run_comparison(self, sketch: bool = True) -> "Comparison":
         """Compare each group with its baseline. With `sketch`, values are kept for figures."""
-        from bayesnorm.analysis.comparing import build_comparison
+        from bayesnorm.analysis.comparison_builder import build_comparison
         from bayesnorm.analysis.matching import Matching
 
         settings, pairs = self.settings, None
@@ -75,12 +75,12 @@ class Pipeline:
             pairs = read_pairs(
                 settings.data,
                 options,
-                self.progress,
+                self.reporter,
                 lambda groups: Matching(groups, settings.baseline).list_sets(),
             )
         fitted = self._read_and_fit(options) if pairs is None else self._fit_data(pairs.series)
         settings = _add_file_batches(settings, fitted.data)
-        return _finish_result(build_comparison(fitted, settings, pairs), self.progress.notes)
+        return _finish_result(build_comparison(fitted, settings, pairs), self.reporter.notes)
 
     def run_plan(self) -> Result:
         """Fit or compare the present values, and forecast the verdicts after more."""
@@ -97,7 +97,7 @@ class Pipeline:
         # The chain comes first, so that a bad summary does not wait for a long read.
         chain = PriorChain(self.settings)
         data = self._load_dataset(replace(options, prefix_lengths=chain.list_batch_sizes()))
-        chain.validate_data(data, self.progress)
+        chain.validate_data(data, self.reporter)
         return self._fit_data(replace(data, history=chain.history), chain.prior)
 
     def _fit_data(self, data: Dataset, prior: Prior | None = None) -> FittedGroups:
@@ -112,13 +112,13 @@ class Pipeline:
             return data
         from bayesnorm.reading.pipeline import read_dataset
 
-        return read_dataset(sources, options, self.progress)
+        return read_dataset(sources, options, self.reporter)
 
 
 @np.errstate(all="ignore")
 def compare_fits(fits: Mapping[str, Fit], settings: Settings) -> "Comparison":
     """Compare fits by name, under the model and the priors that they were made with."""
-    from bayesnorm.analysis.comparing import build_comparison
+    from bayesnorm.analysis.comparison_builder import build_comparison
     from bayesnorm.analysis.merging import inherit_model_options, merge_fits
 
     settings = inherit_model_options(list(fits.values()), settings)

@@ -9,8 +9,8 @@ from bayesnorm.data.dataset import Dataset, Groups
 from bayesnorm.data.history import Prefixes, SeriesStatistics
 from bayesnorm.errors import Refusal, format_count, format_names, format_option, quote_text
 from bayesnorm.options.schema import Settings
-from bayesnorm.progress import ProgressCallback
 from bayesnorm.report.saved import parse_summary, read_summary
+from bayesnorm.reporter import StatusReporter
 
 
 class PriorChain:
@@ -43,15 +43,15 @@ class PriorChain:
         """Return each n for which the statistics of the new data's first n values are needed."""
         return () if self._allows_repeated_data else tuple(set(self.history.statistics.n))
 
-    def validate_data(self, data: Dataset, progress_callback: ProgressCallback) -> None:
+    def validate_data(self, data: Dataset, reporter: StatusReporter) -> None:
         """Refuse data with other groups or units, and data that the prior already holds."""
         if self._earlier.grouped:
             self._require_same_groups(data)
-        self._require_same_units(data.groups, progress_callback)
+        self._require_same_units(data.groups, reporter)
         old_columns = set(filter(None, self._earlier.groups.column))
         new_columns = set(filter(None, data.groups.column))
         if old_columns and new_columns and not old_columns & new_columns:
-            progress_callback.add_note(
+            reporter.add_note(
                 f"the prior comes from column {format_names(old_columns)}, but the data from "
                 f"{format_names(new_columns)}."
             )
@@ -70,7 +70,7 @@ class PriorChain:
         if not set(self._earlier.groups.label) & set(data.groups.label):
             raise Refusal(f"{self._name} has none of the data's groups. Check {by}.")
 
-    def _require_same_units(self, groups: Groups, progress_callback: ProgressCallback) -> None:
+    def _require_same_units(self, groups: Groups, reporter: StatusReporter) -> None:
         old_units = dict(zip(self._earlier.groups.label, self._earlier.groups.unit, strict=True))
         keys = groups.label if self._earlier.grouped else [""] * len(groups)
         changes = {
@@ -88,7 +88,7 @@ class PriorChain:
         if changes and self._has_units:
             old, new = min(changes, key=repr)
             subject, other = ("the prior is", "the data") if old else ("the data are", "the prior")
-            progress_callback.add_note(
+            reporter.add_note(
                 f"{subject} in {quote_text(old or new)}; {other}, with no unit, must be so too."
             )
 

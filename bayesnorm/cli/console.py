@@ -8,13 +8,13 @@ from contextlib import suppress
 
 from bayesnorm.errors import Refusal
 from bayesnorm.escaping import escape_control_characters
-from bayesnorm.progress import ProgressCallback
+from bayesnorm.reporter import StatusReporter
 
 _PROGRESS_DELAY_SECONDS = 1.0
 _PROGRESS_INTERVAL_SECONDS = 0.2
 
 
-class Console(ProgressCallback):
+class Console(StatusReporter):
     """The two output streams. Notes are held back, to follow the result or yield to an error."""
 
     def __init__(self) -> None:

@@ -10,8 +10,8 @@ from bayesnorm.data.dataset import Dataset, Groups, Provenance
 from bayesnorm.data.sketch import Sketch
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.numerics.arrays import Floats, Segments, make_texts
-from bayesnorm.progress import ProgressCallback
 from bayesnorm.reading.options import NamedData, ReadOptions
+from bayesnorm.reporter import StatusReporter
 
 _BLOCK_SIZE = 1 << 16  # A block and its two buffers fit the processor's cache.
 _LOG_SAMPLE_SIZE = 1 << 17  # Without a gate, the logs serve only a warning.
@@ -69,4 +69,4 @@ def _summarize_blocks(values: Floats) -> SampleStatistics:
 def _compute_sketch(source: NamedData) -> Sketch | None:
     from bayesnorm.reading.pipeline import read_dataset
 
-    return read_dataset([source], ReadOptions(sketch=True), ProgressCallback()).sketch
+    return read_dataset([source], ReadOptions(sketch=True), StatusReporter()).sketch

@@ -11,7 +11,6 @@ import numpy as np
 from bayesnorm.data.dataset import Dataset, Groups, PairedData
 from bayesnorm.errors import BadUsage, LineError, Refusal, format_option
 from bayesnorm.numerics.arrays import Ints
-from bayesnorm.progress import ProgressCallback
 from bayesnorm.reading.aggregation.groups import (
     SourceResult,
     build_dataset,
@@ -34,19 +33,18 @@ from bayesnorm.reading.table import (
     guard_temporary_disk,
 )
 from bayesnorm.reading.validation.units import align_units, require_common_unit
+from bayesnorm.reporter import StatusReporter
 
 
-def read_dataset(
-    sources: Sequence[Any], options: ReadOptions, progress: ProgressCallback
-) -> Dataset:
+def read_dataset(sources: Sequence[Any], options: ReadOptions, reporter: StatusReporter) -> Dataset:
     """Read sources into groups. A source is a path, - for standard input, or data in memory."""
-    return _read_sources(sources, options, progress, [None] * len(sources))[0]
+    return _read_sources(sources, options, reporter, [None] * len(sources))[0]
 
 
 def read_pairs(
     sources: Sequence[Any],
     options: ReadOptions,
-    progress: ProgressCallback,
+    reporter: StatusReporter,
     get_sets: Callable[[Groups], list[Ints]],
 ) -> PairedData:
     """Read sources whose values pair up.
@@ -60,7 +58,7 @@ def read_pairs(
         with guard_temporary_disk():
             file = stack.enter_context(tempfile.TemporaryFile())
         spools = [SeriesSpool(file, keeps_all_ids=options.pair_by is not None) for _ in sources]
-        data, results = _read_sources(sources, options, progress, spools)
+        data, results = _read_sources(sources, options, reporter, spools)
         with np.errstate(all="ignore"):
             return build_paired_data(data, results, spools, get_sets(data.groups))
 
@@ -68,7 +66,7 @@ def read_pairs(
 def _read_sources(
     sources: Sequence[Any],
     options: ReadOptions,
-    progress: ProgressCallback,
+    reporter: StatusReporter,
     spools: Sequence[SeriesSpool | None],
 ) -> tuple[Dataset, list[SourceResult]]:
     _validate_options(options, len(sources))
@@ -85,7 +83,7 @@ def _read_sources(
                 )
             plan, tasks = infer_plan(reader, options)
             plan = align_units(plan, results[0].plan if results else None, len(sources) == 1)
-            results.append(TableScan(reader, plan, spool).read_tasks(name, tasks, progress))
+            results.append(TableScan(reader, plan, spool).read_tasks(name, tasks, reporter))
     statuses = [
         (format_source_name(result.name), result.plan.schema.process_status) for result in results
     ]
@@ -94,7 +92,7 @@ def _read_sources(
     if options.is_comparison:
         require_common_unit(dataset.groups)
     for note in (*notes, *generate_notes(results, dataset.groups)):
-        progress.add_note(note)
+        reporter.add_note(note)
     return dataset, results
 
 

@@ -20,7 +20,6 @@ from bayesnorm.errors import (
     quote_text,
 )
 from bayesnorm.parallel import map_in_threads
-from bayesnorm.progress import ProgressCallback
 from bayesnorm.reading.aggregation.groups import SourceResult, finalize_aggregate
 from bayesnorm.reading.aggregation.label_runs import attach_labels
 from bayesnorm.reading.aggregation.moments import (
@@ -60,6 +59,7 @@ from bayesnorm.reading.validation.sample import (
 )
 from bayesnorm.reading.validation.summary_labels import suggest_filter
 from bayesnorm.reading.validation.summary_rows import find_summary_rows
+from bayesnorm.reporter import StatusReporter
 
 # Up to this row the residuals are always computed, since few rounding errors do not average out.
 _EXACT_ROW_COUNT = 20_000
@@ -108,7 +108,7 @@ class TableScan:
         self._has_converted_values = False
 
     def read_tasks(
-        self, name: str, tasks: Iterable[ReadTask], progress: ProgressCallback
+        self, name: str, tasks: Iterable[ReadTask], reporter: StatusReporter
     ) -> SourceResult:
         """Read all the tasks of the source called `name`."""
         plan = self._plan
@@ -122,7 +122,7 @@ class TableScan:
         try:
             for result in map_in_threads(partial(_process_job, job_plan), jobs):
                 self._add_result(result)
-                progress.report_progress(self._row_count)
+                reporter.report_progress(self._row_count)
         except MalformedRowError as error:
             hint = self._reader.get_hint(error.line, self._last_task)
             raise LineError(
@@ -135,7 +135,7 @@ class TableScan:
                 else NoDataError("there are no rows.")
             )
         if plan.roles.filters and not self._filtered and not self._excluded_ranges:
-            progress.add_note(
+            reporter.add_note(
                 f"{format_option('where')} left out no row; check its spelling and case."
             )
         if any(len(sample.lines) for sample in self._samples):

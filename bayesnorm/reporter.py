@@ -1,7 +1,7 @@
-"""The callback through which a job reports while it runs."""
+"""The progress and the notes that a run reports."""
 
 
-class ProgressCallback:
+class StatusReporter:
     """Collects notes for the result. A subclass may also display progress."""
 
     def __init__(self) -> None:
