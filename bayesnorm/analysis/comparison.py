@@ -19,7 +19,7 @@ from bayesnorm.analysis.requirements import (
     evaluate_statement,
     find_unmet_requirements,
 )
-from bayesnorm.analysis.result import QuantityAttribute, Result, RowQuantities
+from bayesnorm.analysis.result import Output, QuantityAttribute, Result, RowQuantities
 from bayesnorm.analysis.sensitivity import Refit, apply_sensitivity_rule, refit_groups
 from bayesnorm.diagnostics.warnings import Diagnostic
 from bayesnorm.errors import BadUsage, format_names, format_option
@@ -193,6 +193,9 @@ class Comparison(Result):
             return refit_groups(fitted, model, np.ones(len(fitted), dtype=bool))
 
         return list(self.refit_quantities(refit_normal, np.arange(len(self))))
+
+    def dispatch(self, on_fit: object, on_comparison: Callable[["Comparison"], Output]) -> Output:
+        return on_comparison(self)
 
     def flag_rows(self, test: Callable[[Fit], Mask]) -> Mask:
         if self.paired_fit is not None:

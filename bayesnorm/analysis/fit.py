@@ -19,7 +19,7 @@ from bayesnorm.analysis.quantities import (
     find_supported_groups,
 )
 from bayesnorm.analysis.requirements import UnmetRequirement, find_unmet_requirements
-from bayesnorm.analysis.result import QuantityAttribute, Result, RowQuantities
+from bayesnorm.analysis.result import Output, QuantityAttribute, Result, RowQuantities
 from bayesnorm.analysis.sensitivity import Refit
 from bayesnorm.data.dataset import Batches
 from bayesnorm.diagnostics.warnings import Diagnostic, find_warnings
@@ -203,6 +203,9 @@ class Fit(Result):
         for row, warnings in self.group_warnings.items():
             has_warning[row] = any(warning.code in codes for warning in warnings)
         return has_warning
+
+    def dispatch(self, on_fit: Callable[["Fit"], Output], on_comparison: object) -> Output:
+        return on_fit(self)
 
     def flag_rows(self, test: Callable[["Fit"], Mask]) -> Mask:
         return test(self)

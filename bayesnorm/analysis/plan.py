@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -26,7 +25,9 @@ class Plan(Result):
     plan by a label for any other.
     """
 
-    is_plan: ClassVar[bool] = True
+    @property
+    def plan(self) -> "Plan":
+        return self
 
     @property
     def goal(self) -> str:

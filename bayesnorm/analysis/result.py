@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -37,8 +37,11 @@ from bayesnorm.report.export import export_notebook_html, export_result
 from bayesnorm.statements import Statement, parse_statement
 
 if TYPE_CHECKING:
+    from bayesnorm.analysis.comparison import Comparison
     from bayesnorm.analysis.fit import Fit
+    from bayesnorm.analysis.plan import Plan
 
+Output = TypeVar("Output")
 RowQuantities = tuple[Ints, Mapping[str, Distribution]]  # row indices, and their quantities
 
 
@@ -73,7 +76,17 @@ class Result(ABC):
     fitted: FittedGroups
 
     is_comparison: ClassVar[bool] = False
-    is_plan: ClassVar[bool] = False
+
+    @property
+    def plan(self) -> "Plan | None":
+        """This result, if it is a plan."""
+        return None
+
+    @abstractmethod
+    def dispatch(
+        self, on_fit: Callable[["Fit"], Output], on_comparison: Callable[["Comparison"], Output]
+    ) -> Output:
+        """Pass this result to the function for its type. Exporters cannot import the types."""
 
     @property
     @abstractmethod

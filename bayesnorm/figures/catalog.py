@@ -10,7 +10,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from bayesnorm.analysis.comparison import Comparison
     from bayesnorm.analysis.fit import Fit
     from bayesnorm.analysis.fitted_groups import FittedGroups
-    from bayesnorm.analysis.plan import Plan
     from bayesnorm.analysis.result import Result
 
 MAX_GROUP_FILES = 100
@@ -87,18 +86,21 @@ def build_fit_charts(fit: Fit, names: Sequence[str] = ()) -> dict[str, Chart]:
 @np.errstate(all="ignore")
 def build_main_chart(result: Result) -> Chart:
     """Build the chart of a plan, a comparison or a check, or the `result` chart of a fit."""
-    if result.is_plan:
-        chart = build_plan_chart(cast("Plan", result))
-        return _finish_chart(chart, result, compute_run_code(result))
-    if result.is_comparison:
-        comparison = cast("Comparison", result)
-        sample_size = None
-        if comparison.method == "paired":
-            counts = result.fitted.groups.statistics.n[np.unique(comparison.baselines)]
-            sample_size = format_count(counts.sum(), "pair")
-        chart = build_comparison_chart(comparison)
-        return _finish_chart(chart, result, compute_run_code(result), sample_size)
-    fit = cast("Fit", result)
+    if result.plan is not None:
+        return _finish_chart(build_plan_chart(result.plan), result, compute_run_code(result))
+    return result.dispatch(_build_main_fit_chart, _build_main_comparison_chart)
+
+
+def _build_main_comparison_chart(comparison: Comparison) -> Chart:
+    sample_size = None
+    if comparison.method == "paired":
+        counts = comparison.fitted.groups.statistics.n[np.unique(comparison.baselines)]
+        sample_size = format_count(counts.sum(), "pair")
+    chart = build_comparison_chart(comparison)
+    return _finish_chart(chart, comparison, compute_run_code(comparison), sample_size)
+
+
+def _build_main_fit_chart(fit: Fit) -> Chart:
     if fit.predictive_checks is None:
         return build_fit_charts(fit, ["result"])["result"]
     return _finish_chart(build_check_chart(fit, fit.predictive_checks), fit, compute_run_code(fit))

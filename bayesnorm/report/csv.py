@@ -7,7 +7,7 @@ import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from bayesnorm.analysis.comparison import Comparison
     from bayesnorm.analysis.fit import Fit
     from bayesnorm.analysis.fitted_groups import FittedGroups
-    from bayesnorm.analysis.plan import Plan
     from bayesnorm.analysis.requirements import Answer
     from bayesnorm.analysis.result import Result
 
@@ -44,22 +43,17 @@ def export_csv(result: Result) -> Iterator[bytes]:
             name: _escape_labels(column) if name in _TEXT_COLUMNS else column
             for name, column in table.items()
         }
-        for table in _build_tables(result)
+        for table in result.dispatch(_build_fit_tables, _build_comparison_tables)
     )
 
 
 def build_arrow_table(result: Result) -> pa.Table:
     """Return the same rows as an Arrow table, with users' text unchanged."""
-    return pa.concat_tables(map(_convert_table, _build_tables(result)), promote_options="default")
+    tables = result.dispatch(_build_fit_tables, _build_comparison_tables)
+    return pa.concat_tables(map(_convert_table, tables), promote_options="default")
 
 
-def _build_tables(result: Result) -> list[CsvColumns]:
-    if result.is_comparison:
-        return _build_comparison_tables(cast("Comparison", result))
-    return [_build_fit_table(cast("Fit", result))]
-
-
-def _build_fit_table(fit: Fit) -> CsvColumns:
+def _build_fit_tables(fit: Fit) -> list[CsvColumns]:
     groups, rows = fit.fitted.groups, np.arange(len(fit))
     columns: CsvColumns = {"group": groups.label} if fit.fitted.grouped else {}
     columns |= {
@@ -82,7 +76,7 @@ def _build_fit_table(fit: Fit) -> CsvColumns:
     if fit.spec is not None:
         columns |= {"lsl": fit.spec.lsl.high, "usl": fit.spec.usl.high}
     columns |= _build_ar1_columns(fit, "mu") | _build_optional_columns(fit, rows)
-    return columns | _build_plan_columns(fit)
+    return [columns | _build_plan_columns(fit)]
 
 
 def _build_comparison_tables(comparison: Comparison) -> list[CsvColumns]:
@@ -184,11 +178,11 @@ def _build_ar1_columns(result: Result, quantity: str) -> CsvColumns:
 
 
 def _build_plan_columns(result: Result) -> CsvColumns:
-    if not result.is_plan:
+    if result.plan is None:
         return {}
     from bayesnorm.report.plan import list_outcome_records
 
-    records = list_outcome_records(cast("Plan", result))
+    records = list_outcome_records(result.plan)
     return {f"plan_{key}": [record[key] for record in records] for key in records[0]}
 
 

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from bayesnorm.errors import use_reader_wording
 
 if TYPE_CHECKING:
-    from bayesnorm.analysis.comparison import Comparison
-    from bayesnorm.analysis.fit import Fit
-    from bayesnorm.analysis.plan import Plan
     from bayesnorm.analysis.result import Result
     from bayesnorm.figures.pool import Renderer
     from bayesnorm.report.blocks import Report
@@ -67,9 +64,7 @@ def export_json(result: Result) -> Iterable[bytes]:
     """Return the JSON document in chunks."""
     from bayesnorm.report.json import export_comparison, export_fit
 
-    if result.is_comparison:
-        return map(str.encode, export_comparison(cast("Comparison", result)))
-    return map(str.encode, export_fit(cast("Fit", result)))
+    return map(str.encode, result.dispatch(export_fit, export_comparison))
 
 
 def export_notebook_html(result: Result) -> str:
@@ -80,16 +75,12 @@ def export_notebook_html(result: Result) -> str:
 
 
 def _build_report(result: Result) -> Report:
-    if result.is_comparison:
-        from bayesnorm.report.comparison import build_comparison_report
+    from bayesnorm.report.comparison import build_comparison_report
+    from bayesnorm.report.summary import build_fit_report
 
-        report = build_comparison_report(cast("Comparison", result))
-    else:
-        from bayesnorm.report.summary import build_fit_report
-
-        report = build_fit_report(cast("Fit", result))
-    if result.is_plan:
+    report = result.dispatch(build_fit_report, build_comparison_report)
+    if result.plan is not None:
         from bayesnorm.report.plan import build_plan_report
 
-        report = build_plan_report(cast("Plan", result), report)
+        report = build_plan_report(result.plan, report)
     return replace(report, user_title=result.settings.title or "")

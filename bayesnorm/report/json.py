@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby, repeat
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from bayesnorm.analysis.comparison import Comparison
     from bayesnorm.analysis.fit import Fit
     from bayesnorm.analysis.fitted_groups import FittedGroups, UnfittedGroups
-    from bayesnorm.analysis.plan import Plan
     from bayesnorm.analysis.requirements import Answer
     from bayesnorm.analysis.result import Result
 
@@ -118,11 +117,11 @@ def _split_rows(rows: Ints) -> list[Ints]:
 
 
 def _build_plan(result: Result) -> Record:
-    if not result.is_plan:
+    if result.plan is None:
         return {}
     from bayesnorm.report.plan import build_plan_record
 
-    return {"plan": build_plan_record(cast("Plan", result))}
+    return {"plan": build_plan_record(result.plan)}
 
 
 def _build_sampling(result: Result) -> Record:
