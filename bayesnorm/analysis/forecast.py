@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from bayesnorm.analysis.requirements import evaluate_statement
 from bayesnorm.analysis.result import Result
 from bayesnorm.analysis.sensitivity import is_dependent
 from bayesnorm.errors import format_option, select_wording
+from bayesnorm.lazy_mapping import LazyMapping
 from bayesnorm.numerics.arrays import Texts
 from bayesnorm.options.schema import Settings
 from bayesnorm.parallel import map_in_threads
 from bayesnorm.posterior.extended import ExtendedPosterior
-from bayesnorm.posterior.futures import generate_uniforms, simulate_futures
+from bayesnorm.posterior.futures import FutureEffectSize, generate_uniforms, simulate_futures
 from bayesnorm.posterior.protocol import Distribution
 from bayesnorm.statements import Statement, parse_statement
 from bayesnorm.verdicts import FAILED, MET, UNDECIDED, combine_verdicts
@@ -151,4 +152,10 @@ class Forecast:
             return build_quantities(fitted, resolve_spec_limits(fitted, settings))
         if is_paired:
             return compare_pairs(fitted, fitted.log)
-        return compare_groups(fitted, rows[0], rows[1], settings.equal_variance)
+        quantities = compare_groups(fitted, rows[0], rows[1], settings.equal_variance)
+        if not m or settings.equal_variance:
+            return quantities
+        effect_size = cast(Distribution, FutureEffectSize(futures[rows[1]], futures[rows[0]]))
+        return LazyMapping(
+            quantities, lambda name: effect_size if name == "effect_size" else quantities[name]
+        )

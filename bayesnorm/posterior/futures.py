@@ -1,13 +1,20 @@
 """The posteriors that m more values may lead to, drawn from the posterior predictive."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 
-from bayesnorm.numerics.arrays import Floats
-from bayesnorm.posterior.normal import NormalInvChi2
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats
+from bayesnorm.numerics.double_float import DoubleFloat
+from bayesnorm.posterior.normal import NormalInvChi2, normal_pdf
 
 # Quasi-random points for each group. In simulation, probabilities are then within 0.01.
 _FUTURES_PER_GROUP = 2048
+# Of the Gauss-Hermite rule. With more nodes, the outer ones have a probability that rounds to 1.
+_MIN_ORDER, _MAX_EXTRA_ORDER = 10, 12
 
 
 def generate_uniforms(group_count: int, seed: int) -> Floats:
@@ -66,3 +73,42 @@ def simulate_futures(
         nu=np.full(len(present), nu),
         scale=np.tile(root_ss / np.sqrt(nu), len(posterior)),
     )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FutureEffectSize(ColumnarRecord):
+    """(μ₁ − μ₂)/S with S² = (σ₁² + σ₂²)/2, for futures that share ν₁ and ν₂.
+
+    Given σ₁ and σ₂ it is normal. A Gauss-Hermite rule over both gives probabilities to about 10⁻⁴,
+    which suffices for verdicts, at under a hundredth of the cost of `compute_effect_size`.
+    """
+
+    first: NormalInvChi2
+    second: NormalInvChi2
+
+    def compute_tails(self, x: DoubleFloat) -> tuple[Floats, Floats]:
+        below = self._average(lambda deviation, sd: special.ndtr(deviation / sd), x)
+        return below, 1 - below
+
+    def pdf(self, x: DoubleFloat) -> Floats:
+        return self._average(normal_pdf, x)
+
+    def _average(self, kernel: Callable[[Floats, Floats], Floats], x: DoubleFloat) -> Floats:
+        """Return the mean over σ₁ and σ₂ of kernel(x − conditional mean, conditional sd)."""
+        first, second = self.first, self.second
+        # The square of how far an sd of σ₁ or σ₂ moves x·S, in sds of μ₁ − μ₂, is below this.
+        steepness = np.max(x.high**2) * max(
+            np.max(side.kappa / side.nu) for side in (first, second)
+        )
+        scores, weights = hermegauss(_MIN_ORDER + int(min(steepness, _MAX_EXTRA_ORDER)))
+        first_variances, second_variances = (
+            np.outer(side.nu[0] / special.chdtri(side.nu[0], special.ndtr(scores)), side.scale**2)
+            for side in (first, second)
+        )
+        difference = (first.location - second.location).high
+        total = np.zeros(())
+        for weight, variance in zip(weights, first_variances, strict=True):
+            scale = np.sqrt((variance + second_variances) / 2)
+            sd = np.sqrt(variance / first.kappa + second_variances / second.kappa) / scale
+            total = total + weight * weights @ kernel(x.high[..., None, :] - difference / scale, sd)
+        return np.asarray(total / weights.sum() ** 2)

@@ -6,9 +6,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.derived.contrasts import compute_difference, compute_sigma_ratio
+from bayesnorm.posterior.derived.effect_size import compute_effect_size
 from bayesnorm.posterior.distributions.point_mass import exponentiate_quantity
+from bayesnorm.posterior.futures import FutureEffectSize
 from bayesnorm.posterior.log_scale import generate_reported_draws
+from bayesnorm.posterior.normal import NormalInvChi2
 from tests.support import assert_proportion, make_posterior
 
 PAIRS = [(2, 2), (2, 3), (3, 10**9), (30, 2), (12, 40), (10**6, 10**12)]
@@ -113,3 +117,21 @@ def test_quantities_match_simulation():
             assert abs(estimates.mean[0] - values.mean()) < 4 * stats.sem(values)
             squares = (values - estimates.mean) ** 2
             assert abs(estimates.sd[0] ** 2 - squares.mean()) < 4 * stats.sem(squares)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "bound"), [((7, 7), 0.2), ((3, 3), 1), ((4, 500), -0.8), ((40, 10**4), 4)]
+)
+def test_future_effect_size_matches_the_table(sizes, bound):
+    means = (
+        DoubleFloat.from_value(bound * np.array([0.5, 1.2, 2])),
+        DoubleFloat.from_value(np.zeros(3)),
+    )
+    first, second = (
+        NormalInvChi2(mean, np.full(3, float(n)), np.full(3, n - 1.0), np.array(scales))
+        for mean, n, scales in zip(means, sizes, ([1, 0.3, 2], [1, 1.4, 0.2]), strict=True)
+    )
+    x = DoubleFloat.from_value(bound)
+    actual, expected = FutureEffectSize(first, second), compute_effect_size(first, second, False)
+    assert_allclose(actual.compute_tails(x), expected.compute_tails(x), atol=1e-3)
+    assert_allclose(actual.pdf(x + np.zeros((2, 3))), [expected.pdf(x)] * 2, atol=0.01)
