@@ -38,6 +38,10 @@ _PLOTTED_PAIR_COUNT = 200
 # Differences that are equal as decimals still differ by the rounding of double floats.
 _LOG_NOISE = 1e-19
 _RELATIVE_NOISE = 1e-27
+# `DoubleFloat.log` has a float's rounding error, which cancels only between values that agree to
+# 16 bits. For the others, it is at most this fraction of the difference of their logarithms.
+_MAX_LOG_ERROR_RATIO = 2**16 * 1e-14
+_RELATIVE_LOG_ERROR = 3e-16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,9 +124,12 @@ def _aggregate_set(sides: Sequence[Side], baseline: SourceResult) -> _PairedSet:
             )
         free_count = _PLOTTED_PAIR_COUNT - plotted.shape[1]
         plotted = np.hstack([plotted, readings.high[:, is_complete][:, :free_count]])
-    noise = _LOG_NOISE if options.log else _RELATIVE_NOISE * np.abs(plotted).max(initial=0)
     merged = differences.merge_all()
     statistics = merged.statistics
+    noise = _RELATIVE_NOISE * np.abs(plotted).max(initial=0)
+    if options.log:
+        log_error = _RELATIVE_LOG_ERROR * np.abs(np.log(plotted[plotted > 0])).max(initial=1)
+        noise = _LOG_NOISE + np.fmin(log_error, _MAX_LOG_ERROR_RATIO * np.abs(statistics.mean.high))
     moments = replace(
         statistics.moments, m2=np.where(statistics.sd < noise, 0.0, statistics.moments.m2)
     )
