@@ -9,7 +9,7 @@ from bayesnorm.numerics.arrays import Floats, Ints, Mask, map_chunks
 from bayesnorm.numerics.panels import LOG_ZERO, NODES, InitialEstimate, LogFunction, Panels
 from bayesnorm.numerics.rules import Rule
 
-_MAX_U = 200.0  # x is then 10⁸⁷ widths from the center, and its square still fits a float
+_MAX_U = 250.0  # x is then 10¹⁰⁹ widths from the center, and its square still fits a float
 _CHUNK_ROW_COUNT = 4096
 _MAX_PANEL_COUNT = 1000
 _SMOOTH_RULE = Rule(order=29, radius=16, linear_range=3)  # suffices for most models from n = 5

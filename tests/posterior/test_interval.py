@@ -90,3 +90,27 @@ def test_posterior_and_distributions_can_be_pickled(options):
     copy, copies = pickle.loads(pickle.dumps((original, quantities)))
     assert_allclose([quantity.compute_quantile(0.3) for quantity in copies], expected, rtol=0)
     assert copy.mu.compute_quantile(0.3) == expected[0]
+
+
+def integrate_t_moments(values, df):
+    """Return the sds of μ, σ and σ² by the trapezoid rule in log σ and in asinh(μ/σ), in logs."""
+    log_sigma = np.arange(-6, np.log(np.ptp(values)) + 25, 0.15)[:, None]
+    u = np.arange(-7, 7, 0.05)
+    sigma = np.exp(log_sigma)
+    mu = np.hypot(sigma, 1) * np.sinh(u) / 4
+    logs = np.log(np.hypot(sigma, 1) * np.cosh(u)) - len(values) * log_sigma
+    for value in values - np.median(values):
+        logs = logs - (df + 1) / 2 * np.log1p(((value - mu) / sigma) ** 2 / df)
+    roots = np.exp((logs - special.logsumexp(logs)) / 2)
+    return [np.linalg.norm(roots * (x - np.sum(roots * x * roots))) for x in (mu, sigma, sigma**2)]
+
+
+@pytest.mark.parametrize(
+    ("outliers", "df"),
+    [([1e9], 4), ([1e70], 4), ([-1e12], 4.5), ([1e20], 2), ([1e5, -1e15], 2.2)],
+)
+def test_sds_include_the_tail_up_to_a_distant_outlier(outliers, df):
+    values = np.array([10, 10.3, 9.1, 9.7, 10.9, 11, 9.5, *outliers])
+    quantities = fit_single_group(values, name="t", df=df).get_quantities()
+    actual = [quantities[name].compute_estimates(0.95).sd[0] for name in ("mu", "sigma", "sigma2")]
+    assert_allclose(actual, integrate_t_moments(values, df), rtol=2e-6)

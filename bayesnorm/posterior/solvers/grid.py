@@ -38,6 +38,11 @@ _LOG_SIGMA_PER_PANEL = 3
 _HEAVY_TAIL_INDEX = 10  # with a larger index, σ is negligibly often 100 times below its median
 # The table of σ grows slowly, because the integrals far below its range are the most expensive.
 _SCALE_ACCURACY = replace(LOG_SCALE_ACCURACY, max_growth=0.5)
+# Of log σ from its center, as far as the most distant value that is accepted.
+_PROBE_OFFSETS = np.arange(0.0, 250, 2)
+_MAX_MOMENT_ORDER = 4  # of σ, for the sd of σ²
+_MOMENT_TOLERANCE = 1e-6
+_DEPTH_MARGIN = 5
 # Nodes with a tiny σ cause oscillations in the density, which cancel in any probability.
 _Y_NEW_ACCURACY = replace(DENSITY_ACCURACY, panel_soft_limit=24)
 
@@ -117,12 +122,36 @@ class Grid(Solver):
         return lambda rows, log_sigma: self.log_likelihood(rows, mu[rows, None], log_sigma)
 
     @cached_property
+    def _moment_depth(self) -> float:
+        """The depth beyond which the tails have their final index, or do not affect the moments.
+
+        Up to an outlier under t noise, the index is df + 1 below the final α. So a negligible
+        probability can dominate the highest moment, of order k < α, and `compute_moments` would
+        extrapolate it wrongly. At a large σ, p(log σ) is about σ times the likelihood at any μ.
+        """
+        mu, log_sigma = (estimate.center[:, None] for estimate in self._estimates)
+        logs = self.log_likelihood(np.arange(len(mu)), mu, log_sigma + _PROBE_OFFSETS)
+        depth = logs[:, :1] - logs - _PROBE_OFFSETS
+        index = self.sigma_tail_index[:, None]
+        log_moment = np.minimum(np.ceil(index) - 1, _MAX_MOMENT_ORDER) * _PROBE_OFFSETS - depth
+        index_error = np.minimum(np.abs(np.gradient(depth, _PROBE_OFFSETS, axis=1) - index), 1)
+        error = index_error * np.exp(log_moment - np.nanmax(log_moment, axis=1, keepdims=True))
+        return float(depth.max(initial=0, where=error > _MOMENT_TOLERANCE)) + _DEPTH_MARGIN
+
+    def _deepen(self, accuracy: Accuracy) -> Accuracy:
+        """Return `accuracy`, or one that is equally accurate everywhere down to `_moment_depth`."""
+        if self._moment_depth <= accuracy.depth:
+            return accuracy
+        return replace(accuracy, depth=self._moment_depth, height_exponent=0)
+
+    @cached_property
     def mu(self) -> Tabulated:
         estimate = self._estimates[0]
         estimate = replace(estimate, width=estimate.width * choose_panel_width(self.nu))
         log_pdf = marginalize(self.log_likelihood, self._estimate_log_sigma, is_smooth=True)
         return Tabulated.from_tail_index(
-            Density.from_log_function(log_pdf, estimate), self.mu_tail_index
+            Density.from_log_function(log_pdf, estimate, self._deepen(DENSITY_ACCURACY)),
+            self.mu_tail_index,
         )
 
     @cached_property
@@ -132,7 +161,9 @@ class Grid(Solver):
             self._estimate_mu,
             is_smooth=True,
         )
-        density = Density.from_log_function(log_pdf, self._estimates[1], _SCALE_ACCURACY)
+        density = Density.from_log_function(
+            log_pdf, self._estimates[1], self._deepen(_SCALE_ACCURACY)
+        )
         return TabulatedScale(self.unit, density, self.sigma_tail_index, self.lower_tail_index)
 
     @cached_property
