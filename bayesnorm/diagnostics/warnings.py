@@ -72,10 +72,13 @@ def _suggest_log_scale() -> str:
 
 
 def _suggest_model(fitted: FittedGroups, name: str, option: str, effect: str) -> str:
-    """Return a space and a sentence on the model `name`; nothing if censoring rules it out."""
+    """Return a space and a sentence on the model `name`; nothing if it would ignore the data.
+
+    A model that drops censoring or batches gives intervals that are confidently wrong.
+    """
     condition = ""
     if name not in fitted.model.combines_with:
-        if fitted.data.groups.censored.any():
+        if fitted.data.groups.censored.any() or fitted.data.batches is not None:
             return ""
         if not fitted.model.is_conjugate:
             condition = "In place of this model, "
@@ -223,8 +226,10 @@ def _check_batch_effects(fitted: FittedGroups) -> Messages:
     is_reported = np.zeros(len(fitted), dtype=bool)
     for column in fitted.data.label_runs:
         has_effect = alternatives.has_batch_effect(fitted, column)
-        effect = f"allows for batches, and {format_option('by', column)} fits each separately"
-        remedy = _suggest_model(fitted, "batches", format_option("batch", column), effect)
+        remedy = select_wording(f" {format_option('by', column)} fits each separately.")
+        remedy += _suggest_model(
+            fitted, "batches", format_option("batch", column), "allows for batches"
+        )
         message = (
             f"the values differ by {quote_text(column)} more than chance explains. If those are"
             " batches, the values are not independent, and the interval for mu is too"

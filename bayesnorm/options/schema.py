@@ -128,7 +128,7 @@ class Settings:
     within: tuple[str, ...] = _declare_option(
         "compare", str, "NAME|N", "Compare separately for each label of this column.", default=()
     )
-    paired: bool = _declare_switch("compare", "The values pair up, row by row.")
+    paired: bool = _declare_switch("compare", "Whether the values pair up, row by row.")
     pair_by: str | None = _declare_option("compare", str, "NAME|N", "Pair the values by this id.")
     equal_variance: bool = _declare_switch(
         "compare", "Pool one sigma over the groups that are compared."

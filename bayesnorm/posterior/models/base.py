@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayesnorm.data.dataset import Dataset
-from bayesnorm.errors import Refusal
+from bayesnorm.errors import Refusal, format_option
 from bayesnorm.numerics.arrays import Mask, Texts
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.models import MODELS
@@ -126,6 +126,9 @@ class Model:
         """How the user avoids the model, such as "leave out --model t"."""
         if MODELS[self.name].option is None:
             return f"give data that have no {self.selection}"
+        if MODELS[self.name].option == "batch":
+            pooling = format_option("model", "normal")
+            return f"leave out {self.selection} (for a directory of benchmarks, add {pooling})"
         return f"leave out {self.selection}"
 
     def describe_location(self, log: bool) -> str:
