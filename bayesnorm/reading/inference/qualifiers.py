@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from bayesnorm.errors import Refusal, format_option, quote_text
 from bayesnorm.reading.inference.profiles import ColumnProfile
@@ -123,9 +122,9 @@ def find_flag_columns(
     blank.sort(key=lambda column: abs(column.index - value_indices[0]))
     flags = []
     for column in dedicated + blank[:_MAX_BLANK_FLAG_COLUMNS]:
-        targets = _find_target_columns(columns, column, value_indices)
+        targets = find_owner_columns(columns, column, value_indices)
         flags += [
-            FlagColumn(column.index, index, targets == {index}, _holds_flags(column))
+            FlagColumn(column.index, index, targets == [index], _holds_flags(column))
             for index in value_indices
             if index in targets
         ]
@@ -140,23 +139,30 @@ def _holds_flags(column: ColumnProfile) -> bool:
     return not {"<", ">", "<=", ">="}.isdisjoint(column.sample)
 
 
-def _find_target_columns(
-    columns: Sequence[ColumnProfile], flags: ColumnProfile, value_indices: Sequence[int]
-) -> set[int]:
-    """Return the indices of the columns to which the flags may apply."""
-    named_target = _find_target_by_name(columns, flags)
-    if named_target is not None:
-        return {named_target}
-    neighbors: set[int] = set()
-    for side in (columns[flags.index :: -1], columns[flags.index :]):
-        measurements = (
-            column.index
-            for column in side
-            if column.index in value_indices
-            or (column.kind in NUMERIC_KINDS and not column.has_ids)
-        )
-        neighbors.update(islice(measurements, 1))
-    return neighbors if neighbors <= set(value_indices) else neighbors | set(value_indices)
+def find_owner_columns(
+    columns: Sequence[ColumnProfile], qualifier: ColumnProfile, value_indices: Collection[int]
+) -> list[int]:
+    """Return the indices of the numeric columns to which a column of units or flags may belong.
+
+    That is the column whose heading it extends, or else its nearest neighbor that does not hold
+    ids. Two neighbors at the same distance are both returned, the left one first.
+    """
+    if (named_target := _find_target_by_name(columns, qualifier)) is not None:
+        return [named_target]
+    for distance in range(1, _MAX_TARGET_DISTANCE):
+        neighbors = [
+            index
+            for index in (qualifier.index - distance, qualifier.index + distance)
+            if index in value_indices
+            or (0 <= index < len(columns) and _holds_measurements(columns[index]))
+        ]
+        if neighbors:
+            return neighbors
+    return []
+
+
+def _holds_measurements(column: ColumnProfile) -> bool:
+    return column.kind in NUMERIC_KINDS and not column.has_ids
 
 
 def _find_target_by_name(columns: Sequence[ColumnProfile], flags: ColumnProfile) -> int | None:
@@ -171,5 +177,6 @@ def _find_target_by_name(columns: Sequence[ColumnProfile], flags: ColumnProfile)
 
 
 def _split_name(column: ColumnProfile) -> set[str]:
-    """Return the words of a column's name, without a unit in brackets."""
-    return set(re.findall(r"[^\W_]+", re.split(r"[(\[]", normalize_name(column.name or ""))[0]))
+    """Return the words of a column's name, also in camel case, without a unit in brackets."""
+    name = re.sub(r"[(\[].*|(?<=[a-z])(?=[A-Z][a-z])", " ", column.name or "")
+    return set(re.findall(r"[^\W_]+", normalize_name(name)))
