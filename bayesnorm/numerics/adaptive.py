@@ -81,13 +81,8 @@ def compute_log_integral(
 
 def refine_panels(f: LogFunction, estimate: InitialEstimate, accuracy: Accuracy) -> Panels:
     """Return the converged panels of every row, sorted by row and by position."""
-
-    def refine_chunk(rows: Ints, log_floor: Floats) -> Panels:
-        steps = _iterate_refinement(select_rows(f, rows), estimate[rows], accuracy, log_floor)
-        panels = Panels.merge_sorted(panels[is_converged] for panels, is_converged, _ in steps)
-        return replace(panels, row=rows[panels.row])
-
-    return map_chunks(refine_chunk, np.arange(len(estimate)), -np.inf, size=_CHUNK_ROW_COUNT)
+    steps = _iterate_refinement(f, estimate, accuracy, np.full(len(estimate), -np.inf))
+    return Panels.merge_sorted(panels[is_converged] for panels, is_converged, _ in steps)
 
 
 def select_rows(f: LogFunction, rows: Ints) -> LogFunction:
@@ -128,27 +123,6 @@ def marginalize(
         return logs.reshape(points.shape)
 
     return integrate_y
-
-
-def locate_mode(f: LogFunction, estimate: InitialEstimate) -> InitialEstimate:
-    """Improve `estimate` by fitting parabolas to three points, a fifth of a panel's cost each.
-
-    An iteration moves the center by at most 8 widths, and scales the width by ½ to 4.
-    """
-    center, width = estimate.center.copy(), estimate.width.copy()
-    active = np.arange(len(estimate))
-    for _ in range(12):
-        left, middle, right = f(active, center[active, None] + width[active, None] * [-1, 0, 1]).T
-        curvature = np.maximum(2 * middle - left - right, 1 / 16)
-        step = np.clip((right - left) / (2 * curvature), -8, 8)
-        growth = np.maximum(curvature**-0.5, 0.5)
-        active, step, growth = (array[np.isfinite(step)] for array in (active, step, growth))
-        center[active] += step * width[active]
-        width[active] *= growth
-        active = active[(np.abs(step) > 1.5) | (np.abs(np.log(growth)) > 0.4)]
-        if not len(active):
-            break
-    return replace(estimate, center=center, width=width)
 
 
 def _iterate_refinement(

@@ -125,15 +125,6 @@ class Panels(ColumnarRecord):
         panels = cls.concatenate(list(parts))
         return panels[np.argsort(make_sort_keys(panels.row, panels.left), kind="stable")]
 
-    def compute_points(self, estimate: InitialEstimate) -> Floats:
-        """Return x at each node."""
-        return estimate[self.row].to_x(make_nodes(self.left, self.right))[0].T
-
-    def compute_weights(self, row_count: int) -> Floats:
-        """Return each node's fraction of its row's integral."""
-        logs = self.log_values - self.compute_log_totals(row_count)[self.row, None]
-        return np.asarray(np.exp(logs) * (self.right - self.left)[:, None] / 2 * WEIGHTS)
-
     def compute_log_totals(self, row_count: int) -> Floats:
         """Return each row's log integral."""
         log_max = np.full(row_count, -np.inf)

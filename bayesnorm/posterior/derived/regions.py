@@ -186,7 +186,10 @@ class CoverageRegion(Region):
         return np.where(is_two_sided, near, self.margin)
 
     def estimate_parameter(self, kappa: Floats, nu: Floats) -> InitialEstimate:
-        """Treat A as constant, and search the boundary where it is far from constant."""
+        """Treat A as constant, and search the boundary where it is far from constant.
+
+        Without the search, adaptive quadrature misses the integrand's peak at a large n.
+        """
         df = float(self.df.flat[0])
         distance, span = np.minimum(-self.lower, self.upper), self.upper - self.lower
         near = self.margin

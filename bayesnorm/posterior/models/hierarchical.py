@@ -23,7 +23,7 @@ import numpy as np
 
 from bayesnorm.data.dataset import Batches, Dataset
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.numerics.adaptive import LOG_SCALE_ACCURACY, locate_mode, marginalize
+from bayesnorm.numerics.adaptive import LOG_SCALE_ACCURACY, marginalize
 from bayesnorm.numerics.arrays import Floats, Ints, Segments, argsort_within_rows
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.double_float import DoubleFloat
@@ -36,11 +36,8 @@ from bayesnorm.posterior.models.base import Model, ModelFit
 from bayesnorm.posterior.models.validation import require_finite_squares
 from bayesnorm.posterior.protocol import Distribution, Posterior
 from bayesnorm.posterior.solvers.base import NumericalPosterior
-from bayesnorm.posterior.solvers.conjugate_mixture import (
-    Component,
-    ConjugateMixture,
-    compute_log_sigma_kernel,
-)
+from bayesnorm.posterior.solvers.conjugate_mixture import ConjugateMixture
+from bayesnorm.posterior.solvers.mixture import Component, compute_log_sigma_kernel
 
 
 def fit_batches(model: Model, data: Dataset) -> ModelFit:
@@ -189,13 +186,9 @@ class HierarchicalMixture(ConjugateMixture):
 
         def estimate_x(rows: Ints, log_tau: Floats) -> InitialEstimate:
             correlation = (width / estimate.width)[rows]
-            initial = InitialEstimate.from_center(
+            return InitialEstimate.from_center(
                 median[rows] + correlation**2 * (log_tau - center[rows]),
                 correlation * log_sigma_sd[rows],
-            )
-            return locate_mode(
-                lambda indices, x: compute_log_joint(rows[indices], log_tau[indices, None], x),
-                initial,
             )
 
         density = Density.from_log_function(

@@ -16,9 +16,7 @@ from bayesnorm.numerics.terms import Terms
 from bayesnorm.posterior.distributions.student_t import choose_panel_width, compute_t_kernel
 from bayesnorm.posterior.distributions.tabulated import Tabulated, TabulatedScale
 from bayesnorm.posterior.solvers.base import JointDensity, Solver, draw_uniform
-from bayesnorm.posterior.solvers.mixture import Component as Component
-from bayesnorm.posterior.solvers.mixture import Mixture
-from bayesnorm.posterior.solvers.mixture import compute_log_sigma_kernel as compute_log_sigma_kernel
+from bayesnorm.posterior.solvers.mixture import Component, Mixture
 from bayesnorm.posterior.solvers.mixture_density import MixtureDensity
 
 _MIN_PANEL_WEIGHT = 1e-17

@@ -16,7 +16,6 @@ from bayesnorm.numerics.adaptive import (
     LOG_SCALE_ACCURACY,
     Accuracy,
     marginalize,
-    refine_panels,
 )
 from bayesnorm.numerics.arrays import Floats, Ints, map_chunks
 from bayesnorm.numerics.density import Density
@@ -200,15 +199,12 @@ class Grid(Solver):
         is_significant = weights > _MIN_NODE_WEIGHT
         row = np.broadcast_to(row[:, None], weights.shape)[is_significant]
         log_sigma, weights = log_sigma[is_significant], weights[is_significant]
-        estimate = self._estimate_mu(row, log_sigma)
-        panels = refine_panels(
-            self._condition_on_sigma(row, log_sigma), estimate, INTEGRAL_ACCURACY
-        )
-        masses = weights[panels.row, None] * panels.compute_weights(len(row))
+        panel_row, mu, masses = self._tabulate_mu(row, log_sigma).make_quadrature_rule()
+        masses *= weights[panel_row, None]
         is_significant = masses > _MIN_NODE_WEIGHT
-        sigma_index = np.broadcast_to(panels.row[:, None], masses.shape)[is_significant]
+        sigma_index = np.broadcast_to(panel_row[:, None], masses.shape)[is_significant]
         inverse_sigma = np.exp(-log_sigma)[sigma_index]
-        parameters = panels.compute_points(estimate)[is_significant], inverse_sigma
+        parameters = mu[is_significant], inverse_sigma
         return Terms(
             len(self.unit), row[sigma_index], masses[is_significant] * inverse_sigma, parameters
         )
@@ -231,18 +227,20 @@ class Grid(Solver):
     def compute_log_pdf(self, rows: Ints, mu: Floats, log_scale: Floats) -> Floats:
         return self.log_likelihood(rows, mu, log_scale) - self.scale.density.log_total[rows, None]
 
+    def _tabulate_mu(self, rows: Ints, log_sigma: Floats) -> Density:
+        """Return the density of μ given each σ."""
+        estimate = self._estimate_mu(rows, log_sigma)
+        return Density.from_log_function(
+            self._condition_on_sigma(rows, log_sigma), estimate, INTEGRAL_ACCURACY
+        )
+
     def generate_draws(
         self, row: int, count: int, generator: "np.random.RandomState"
     ) -> dict[str, Floats]:
         """Draw σ from its marginal, and then μ given σ, each by inverting a cdf."""
 
         def invert_conditional_cdf(log_sigma: Floats, mass: Floats) -> Floats:
-            rows = np.full(len(mass), row)
-            density = Density.from_log_function(
-                self._condition_on_sigma(rows, log_sigma),
-                self._estimate_mu(rows, log_sigma),
-                INTEGRAL_ACCURACY,
-            )
+            density = self._tabulate_mu(np.full(len(mass), row), log_sigma)
             return density.invert_tail(np.arange(len(mass)), mass, -1)
 
         log_sigma = self.scale.density.invert_tail(
@@ -260,10 +258,6 @@ class Grid(Solver):
 
 def _match_moments(f: LogFunction, estimate: InitialEstimate) -> InitialEstimate:
     """Return `estimate` with the mean and sd of the density that is proportional to exp `f`."""
-    panels = refine_panels(f, estimate, _ESTIMATE_ACCURACY)
-    x = panels.compute_points(estimate)
-    weights = panels.compute_weights(len(estimate))
-    # bincount returns integers when there are no rows.
-    mean = np.bincount(panels.row, (weights * x).sum(axis=1)).astype(float)
-    variance = np.bincount(panels.row, (weights * (x - mean[panels.row, None]) ** 2).sum(axis=1))
-    return replace(estimate, center=mean, width=np.sqrt(variance))
+    density = Density.from_log_function(f, estimate, _ESTIMATE_ACCURACY)
+    mean, sd = Tabulated.from_tail_index(density, np.full(len(estimate), np.inf)).moments
+    return replace(estimate, center=mean, width=sd)
