@@ -286,6 +286,7 @@ def _assign_priors(groups: Groups, prior: Prior) -> tuple[Groups, NormalInvChi2]
         unit=absent.unit,
         lsl=absent.lsl,
         usl=absent.usl,
+        earlier_warnings=absent.earlier_warnings,
     )
     groups = Groups.concatenate([groups, carried])
     priors = NormalInvChi2.concatenate([prior.distribution, NormalInvChi2.create_noninformative()])

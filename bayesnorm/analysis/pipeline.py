@@ -98,7 +98,7 @@ class Pipeline:
         chain = PriorChain(self.settings)
         data = self._load_dataset(replace(options, prefix_lengths=chain.list_batch_sizes()))
         chain.validate_data(data, self.reporter)
-        return self._fit_data(replace(data, history=chain.history), chain.prior)
+        return self._fit_data(chain.add_history(data), chain.prior)
 
     def _fit_data(self, data: Dataset, prior: Prior | None = None) -> FittedGroups:
         model = select_model(_add_file_batches(self.settings, data), data)

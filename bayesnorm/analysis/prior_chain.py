@@ -1,6 +1,7 @@
 """An earlier run's posterior as the prior of the next batch."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,6 +43,16 @@ class PriorChain:
     def list_batch_sizes(self) -> tuple[float, ...]:
         """Return each n for which the statistics of the new data's first n values are needed."""
         return () if self._allows_repeated_data else tuple(set(self.history.statistics.n))
+
+    def add_history(self, data: Dataset) -> Dataset:
+        """Return `data` with the earlier batches, and each group with the warnings on those."""
+        earlier = self._earlier.groups
+        codes = dict(zip(earlier.label, earlier.earlier_warnings, strict=True))
+        warnings = data.groups.earlier_warnings.copy()
+        for row, label in enumerate(data.groups.label):
+            warnings[row] = codes.get(label if self._earlier.grouped else "", ())
+        groups = replace(data.groups, earlier_warnings=warnings)
+        return replace(data, groups=groups, history=self.history)
 
     def validate_data(self, data: Dataset, reporter: StatusReporter) -> None:
         """Refuse data with other groups or units, and data that the prior already holds."""

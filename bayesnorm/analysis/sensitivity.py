@@ -108,7 +108,18 @@ def _withhold_on_warning(
 
 
 def list_alternatives(fitted: FittedGroups, statement: Statement) -> Iterator[Alternative]:
-    """Yield the models that may be consulted on `statement`."""
+    """Yield the models that may be consulted on `statement`, the most specific first."""
+    for column in fitted.data.label_runs:
+        is_supported = partial(_has_batch_effect, column)
+        yield Alternative(
+            name=select_wording(format_option("batch", column), "a model with batch effects"),
+            description=f"batch effects of {quote_text(column)}, if they were significant",
+            evidence=f"it rests on independent values, and these differ by {quote_text(column)}",
+            refit=partial(_refit_batches, column),
+            is_applicable=partial(_allows_batches, column),
+            is_supported=is_supported,
+            is_required=is_supported,
+        )
     # ar1 has normal noise, which the outliers of a t model widen, so it then takes more evidence.
     is_robust = fitted.model.discounts_outliers
     threshold = "p < 0.005" if is_robust else "one-sided p < 0.05"
@@ -121,7 +132,7 @@ def list_alternatives(fitted: FittedGroups, statement: Statement) -> Iterator[Al
         is_supported=lambda fit: (
             has_drift(fit.fitted.groups.statistics) & (not is_robust or _is_autocorrelated(fit))
         ),
-        is_required=_is_autocorrelated,
+        is_required=lambda fit: _is_autocorrelated(fit) | _has_dependent_prior(fit),
     )
     is_tail = statement.traits.role == "tail"
     if not fitted.log and (is_tail or statement.quantity == "mu"):
@@ -142,17 +153,6 @@ def list_alternatives(fitted: FittedGroups, statement: Statement) -> Iterator[Al
                 & allows_lognormal(fit.fitted)
             ),
             counterparts={"mu": "arithmetic_mean"},
-        )
-    for column in fitted.data.label_runs:
-        is_supported = partial(_has_batch_effect, column)
-        yield Alternative(
-            name=select_wording(format_option("batch", column), "a model with batch effects"),
-            description=f"batch effects of {quote_text(column)}, if they were significant",
-            evidence=f"it rests on independent values, and these differ by {quote_text(column)}",
-            refit=partial(_refit_batches, column),
-            is_applicable=partial(_allows_batches, column),
-            is_supported=is_supported,
-            is_required=is_supported,
         )
 
 
@@ -219,6 +219,12 @@ def _is_autocorrelated(fit: "Fit") -> Mask:
     """Sorted values get the warning too, but say nothing about their order."""
     is_sorted = fit.fitted.groups.statistics.shape_statistics.is_sorted
     return fit.has_warning("autocorrelation") & ~is_sorted
+
+
+def _has_dependent_prior(fit: "Fit") -> Mask:
+    """Which groups have a prior from earlier data that were not independent."""
+    codes = {"autocorrelation", "batch_effect"}
+    return np.array([not codes.isdisjoint(row) for row in fit.fitted.groups.earlier_warnings])
 
 
 def _has_batch_effect(column: str, fit: "Fit") -> Mask:

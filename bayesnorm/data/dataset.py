@@ -31,6 +31,7 @@ class Groups(ColumnarRecord):
     lsl: Floats  # the spec limits that it was read with, in the data's units; else NaN
     usl: Floats
     out_of_spec: Floats  # the count of measured values beyond them; NaN if not counted
+    earlier_warnings: Texts  # a tuple of the codes that the data behind its prior had
     statistics: SampleStatistics
     log_statistics: SampleStatistics  # of the logs of its first values; in a gate, of all
 
@@ -69,6 +70,7 @@ class Groups(ColumnarRecord):
         return cls(
             label=make_texts(labels),
             keys=keys,
+            earlier_warnings=keys.copy(),
             **dict.fromkeys(("within", "source", "column", "unit"), np.full(count, None)),
             **dict.fromkeys(("missing", "filtered", "censored", "zeros"), np.zeros(count, int)),
             **dict.fromkeys(("lsl", "usl", "out_of_spec"), np.full(count, np.nan)),

@@ -21,6 +21,7 @@ from bayesnorm.posterior.distributions.student_t import StudentT
 if TYPE_CHECKING:
     from bayesnorm.analysis.fit import Fit
     from bayesnorm.analysis.fitted_groups import FittedGroups
+    from bayesnorm.options.schema import Settings
 
 # Each of four tails, so that 1% of the data drawn from the prior conflict with it.
 _CONFLICT_TAIL_PROBABILITY = 0.0025
@@ -29,6 +30,9 @@ _MIN_PRIOR_PROPORTION = 0.3
 # Twice these log likelihood ratios are 2.81² and 1.96². The weaker needs skewed measured values.
 _STRONG_LOG_RATIO, _WEAK_LOG_RATIO = 3.95, 1.92
 _ONE_SD_PROBABILITY = 0.8413  # Φ(1)
+
+# The departures from the model that stay in a posterior when it becomes a prior.
+_LASTING_CODES = {"outlier", "non_normal", "autocorrelation", "batch_effect", "excess_out_of_spec"}
 
 # The row of each affected group, with its message.
 Messages = Iterator[tuple[SupportsInt, str]]
@@ -52,7 +56,7 @@ def find_warnings(fit: Fit) -> dict[int, list[Diagnostic]]:
     messages_by_code = {
         "missing_values": _check_missing_values(fitted),
         "outlier": _check_outliers(fitted, residual_statistics),
-        "non_normal": _check_normality(fitted, residual_statistics, fit.settings.asks_for_tails),
+        "non_normal": _check_normality(fitted, residual_statistics, fit.settings),
         "autocorrelation": _check_autocorrelation(fitted),
         "batch_effect": _check_batch_effects(fitted),
         "rounding": _check_rounding(fitted),
@@ -64,6 +68,10 @@ def find_warnings(fit: Fit) -> dict[int, list[Diagnostic]]:
     for code, messages in messages_by_code.items():
         for row, message in messages:
             warnings[int(row)].append(Diagnostic(code, message))
+    message = "the earlier data, which the prior holds, had this warning. It still applies."
+    for row in np.flatnonzero(fitted.groups.earlier_warnings).tolist():
+        for code in sorted(_LASTING_CODES.intersection(fitted.groups.earlier_warnings[row])):
+            warnings[row].append(Diagnostic(code, message))
     return dict(sorted(warnings.items()))
 
 
@@ -147,12 +155,12 @@ def _check_censored_skewness(fitted: FittedGroups) -> Messages:
 
 
 def _check_normality(
-    fitted: FittedGroups, statistics: SampleStatistics, asks_for_tails: bool
+    fitted: FittedGroups, statistics: SampleStatistics, settings: Settings
 ) -> Messages:
     """Test the `statistics` of the residuals.
 
     The t model accounts for heavy tails, and for the skewness of a few outliers. Its tails are
-    symmetric, so if `asks_for_tails`, its normal scores are tested for skewness.
+    symmetric, so if `settings` ask for tails, its normal scores are tested for skewness.
     """
     yield from _check_censored_skewness(fitted)
     groups, is_robust = fitted.groups, fitted.model.discounts_outliers
@@ -160,7 +168,7 @@ def _check_normality(
     is_skewed = misfits.is_skewed(statistics)
     has_non_normal_tails = misfits.has_non_normal_tails(statistics)
     has_skewed_scores = np.zeros(len(fitted), dtype=bool)
-    if is_robust and asks_for_tails:
+    if is_robust and settings.asks_for_tails:
         has_skewed_scores = misfits.is_skewed(residuals.summarize_normal_scores(fitted))
     is_non_normal = (is_skewed | has_non_normal_tails | has_skewed_scores) & (groups.censored == 0)
     if not is_non_normal.any():
@@ -175,7 +183,9 @@ def _check_normality(
         else:
             weight = "heavier" if kurtosis[row] > 0 else "lighter"
             observation = f"have {weight} tails than a normal (excess kurtosis {kurtosis[row]:.2f})"
-        if is_lognormal[row]:
+        if settings.zero_boundary and groups.lsl[row] == 0:
+            remedy = " Values that pile up against 0 are not modelled."
+        elif is_lognormal[row]:
             remedy = _suggest_log_scale()
         elif has_heavy_tails[row] and not is_robust:
             remedy = _suggest_model(fitted, "t", format_option("model", "t"), "allows for outliers")

@@ -33,6 +33,10 @@ if TYPE_CHECKING:
 _MAX_LISTED = 12
 _UPDATE_RESOLUTION = 1000  # mu_n gets enough digits to check a calculation by hand
 _TAU_PRIOR_SUFFIXES = {None: "", JEFFREYS: "; Jeffreys on tau", UNIFORM: "; uniform on tau"}
+_ZERO_BOUNDARY_NOTE = (
+    "a lower limit of 0 is left out where no value is negative; values that pile up against it "
+    "are not modelled"
+)
 _BOOK = "Gelman et al., Bayesian Data Analysis, 3rd edition"
 
 
@@ -50,6 +54,7 @@ def build_metadata(fit: Fit, comparison_method: str = "") -> dict[str, list[str]
         "Update": list(_describe_update(fitted)),
         "Scale": list(_describe_log_scale(fit, bool(comparison_method))) if fitted.log else [],
         "Model": list(filter(None, [*_describe_model(fitted), comparison_method])),
+        "Limit": [_ZERO_BOUNDARY_NOTE] if fit.settings.zero_boundary else [],
         "Exact": list(_describe_exact_groups(fitted)),
     }
     return {heading: lines for heading, lines in sections.items() if lines}

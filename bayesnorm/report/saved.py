@@ -156,6 +156,12 @@ def _parse_groups(records: list[Record], grouped: bool, model: Model) -> Groups:
     groups = Groups.from_statistics(labels, statistics)
     for row, record in enumerate(records):
         groups.keys[row] = tuple((key, str(label)) for key, label in record.get("keys", {}).items())
+        # Sorted values get the code autocorrelation too, but are no evidence of it.
+        groups.earlier_warnings[row] = tuple(
+            warning["code"]
+            for warning in record.get("warnings", [])
+            if not warning["message"].startswith("the values are sorted")
+        )
     specs = [record.get("spec") or {"lsl": None, "usl": None} for record in records]
     return replace(
         groups,

@@ -164,3 +164,24 @@ def test_a_grouped_report_starts_with_its_verdicts():
     assert lines[0].startswith("5 groups: ") and "verdict" in lines[2]
     page = fit.to_html()
     assert page.index("5 groups: ") < page.index('class="answer"') < page.index("<img")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "require", "is_met"),
+    [
+        (SKEWED - 900, "ppk > 1.33", False),
+        (SKEWED - 900, "mu < 102", True),
+        (NORMAL + 3 * np.sin(np.arange(125) / 9), "mu < 102", False),
+        (np.sort(NORMAL), "mu < 102", True),
+    ],
+)
+def test_a_chain_of_priors_keeps_a_withheld_verdict(earlier, require, is_met):
+    fit = bayesnorm.fit(earlier)
+    for values in ([100.1, 101.2, 100.6], [100.9, 100.2]):
+        fit = bayesnorm.fit(values, prior_from=fit, usl=111, require=require)
+        assert fit.probability(require) > 0.95 and fit.passed == is_met
+
+
+def test_a_bounded_feature_is_not_sent_to_the_log_scale():
+    fit = bayesnorm.fit(np.exp(NORMAL - 100), lsl=0, usl=50, zero_boundary=True)
+    assert "log=True" not in str(fit.warnings) and "not modelled" in fit.to_html()
