@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +20,24 @@ _Result = TypeVar("_Result")
 _DISTINCT_CHUNK_SIZE = 128
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass_transform(eq_default=False, frozen_default=True)
+def array_dataclass(cls: type[_Result]) -> type[_Result]:
+    """Make a frozen dataclass that compares by identity, because `==` on arrays gives no bool.
+
+    It has no generated `repr`, which would print every array and cost start-up time.
+    """
+    return dataclass(frozen=True, eq=False, repr=False)(cls)
+
+
+@array_dataclass
 class ColumnarRecord:
-    """A record of equally long arrays or records, which are indexed and concatenated together."""
+    """A record of equally long arrays or records, which are indexed and concatenated together.
+
+    `shared_fields` names those that all rows share, which indexing leaves whole. The first field
+    is never one of them.
+    """
+
+    shared_fields: ClassVar[tuple[str, ...]] = ()
 
     if TYPE_CHECKING:  # A dataclass has the names of its fields here, far faster than in `fields`.
         __match_args__: ClassVar[tuple[str, ...]]
@@ -31,7 +46,11 @@ class ColumnarRecord:
         return len(getattr(self, self.__match_args__[0]))
 
     def __getitem__(self, rows: Selection) -> Self:
-        return type(self)(*[getattr(self, name)[rows] for name in self.__match_args__])
+        fields = (
+            getattr(self, name) if name in self.shared_fields else getattr(self, name)[rows]
+            for name in self.__match_args__
+        )
+        return type(self)(*fields)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -44,7 +63,7 @@ class ColumnarRecord:
         return cls(*map(join_field, cls.__match_args__))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Segments(ColumnarRecord):
     """A partition of an array into consecutive slices. Reductions need non-empty segments."""
 

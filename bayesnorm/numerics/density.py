@@ -1,13 +1,20 @@
 """Numerical densities, stored as piecewise polynomials of their logarithms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from bayesnorm.numerics.adaptive import DENSITY_ACCURACY, Accuracy, refine_panels, select_rows
-from bayesnorm.numerics.arrays import Floats, Ints, Segments, make_sort_keys, map_chunks
+from bayesnorm.numerics.arrays import (
+    Floats,
+    Ints,
+    Segments,
+    array_dataclass,
+    make_sort_keys,
+    map_chunks,
+)
 from bayesnorm.numerics.panels import (
     ORDER,
     WEIGHTS,
@@ -33,7 +40,7 @@ _CHUNK_ROW_COUNT = 512
 _MAX_U = 700  # exp(u) must fit a float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Density:
     """One density for each row. Methods take each point's row index, and broadcast.
 

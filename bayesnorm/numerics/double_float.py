@@ -4,15 +4,14 @@ One float stores 10000000000000.2 as 10000000000000.19921875, too coarse for an 
 locations are double floats, while their differences and scales are plain floats.
 """
 
-from dataclasses import dataclass
 from decimal import Context, Decimal
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Mask
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Mask, array_dataclass
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class DoubleFloat(ColumnarRecord):
     """high + low, where `high` is the nearest float and `low` is the remainder."""
 

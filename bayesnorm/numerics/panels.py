@@ -5,12 +5,11 @@ stays bell-shaped and the logarithm of a power-law tail becomes linear, so few p
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, make_sort_keys
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, array_dataclass, make_sort_keys
 
 # Takes m row indices and an m-by-k array of points; returns the logarithms at those points.
 LogFunction = Callable[[Ints, Floats], Floats]
@@ -29,7 +28,7 @@ _MIN_RELATIVE_LENGTH = 1e-14
 QUADRATURE_ERROR_EXPONENT = 2.2
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class InitialEstimate(ColumnarRecord):
     """The approximate location and scale of each row's function, which define the variable u.
 
@@ -60,7 +59,7 @@ class InitialEstimate(ColumnarRecord):
         return np.arcsinh((x - self.center) / (_LINEAR_RANGE * self.width))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Panels(ColumnarRecord):
     """Intervals [left, right] of u, each with the integrand of its `row` at the nodes.
 

@@ -1,7 +1,7 @@
 """Weighted sums with a different number of terms in each row."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from bayesnorm.numerics.arrays import (
     Mask,
     Segments,
     argsort_within_rows,
+    array_dataclass,
     make_sort_keys,
 )
 
@@ -25,7 +26,7 @@ _MAX_BIN_INDEX = 1e15  # consecutive integers must be distinct floats
 COMPRESSION_THRESHOLD = 200
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Terms:
     """The terms of one sum for each of `row_count` rows, sorted by `row`. A row may have none."""
 
@@ -90,7 +91,7 @@ def iterate_padded_chunks(
         yield chunk, segments.starts[chunk, None] + np.minimum(rank, length - 1), rank < length
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class WeightedValues(ColumnarRecord):
     """Distinct values with their weights, sorted by `row` and then by `value`."""
 

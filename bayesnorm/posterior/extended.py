@@ -1,20 +1,20 @@
 """A model's posterior, extended with groups for which only μ can be given."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self, cast
 
 import numpy as np
 
 from bayesnorm.lazy_mapping import LazyMapping
-from bayesnorm.numerics.arrays import Floats, Ints, Mask, Selection
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, Selection, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.distributions.point_mass import PointMass, stack_distributions
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Distribution, Posterior
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class ExtendedPosterior:
     """The rows marked `is_fallback` take μ from `fallback`, and their other quantities are NaN.
 

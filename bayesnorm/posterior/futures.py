@@ -1,13 +1,12 @@
 """The posteriors that m more values may lead to, drawn from the posterior predictive."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.normal import NormalInvChi2, normal_pdf
 
@@ -75,7 +74,7 @@ def simulate_futures(
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class FutureEffectSize(ColumnarRecord):
     """(μ₁ − μ₂)/S with S² = (σ₁² + σ₂²)/2, for futures that share ν₁ and ν₂.
 

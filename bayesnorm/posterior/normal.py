@@ -10,14 +10,14 @@ t(ν, m, s²) has ν degrees of freedom, location m and scale s; Inv-χ²(ν, s�
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from typing import Self
 
 import numpy as np
 
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Mask
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Mask, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogVariance
 from bayesnorm.posterior.distributions.student_t import StudentT
@@ -25,7 +25,7 @@ from bayesnorm.posterior.distributions.transformed import LocationScale, ScaleDi
 from bayesnorm.posterior.protocol import Distribution
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class NormalInvChi2(ColumnarRecord):
     """N-Inv-χ²(m, κ, ν, s²): σ² ~ Inv-χ²(ν, s²) and μ | σ² ~ N(m, σ²/κ).
 

@@ -1,16 +1,15 @@
 """The interfaces through which reports, statements and figures use any model's posterior."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Selection
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Selection, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Estimates(ColumnarRecord):
     """A quantity's point estimates, equal-tailed interval and highest-density interval."""
 

@@ -8,7 +8,7 @@ the k at which F(k) = Φ(3), which is 3 for normal noise,
 Limits are on the model's scale, and an absent one is NaN. cp and cpk have σ in place of S.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -16,7 +16,7 @@ import numpy as np
 from scipy import special
 
 from bayesnorm.numerics.adaptive import Accuracy
-from bayesnorm.numerics.arrays import Floats, Ints, Selection
+from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.posterior.derived.population import Population, create_population, tabulate_scale
@@ -55,7 +55,7 @@ def compute_pp(
     factor = numerator / scale.unit[rows]
     log_index = scale.to_log_distribution(power=-1)[rows]
     log_index = replace(log_index, location=DoubleFloat.from_value(np.log(factor)))
-    return Transformed(log_index, Link.EXP, factor * scale.compute_moments(-1)[:, rows])
+    return Transformed(log_index, Link.EXP, *factor * scale.compute_moments(-1)[:, rows])
 
 
 def compute_ppk(
@@ -71,7 +71,8 @@ def compute_out_of_spec(posterior: Posterior, lsl: DoubleFloat, usl: DoubleFloat
     """Return the fraction outside the limits. It needs at least one limit."""
     score = _Score.from_limits(create_population(posterior), lsl, usl)
     base = LocationScale.from_scale(np.ones(len(posterior)), score.to_standard())
-    return _OutOfSpec(base, Link.NORMAL_CDF, posterior=posterior, lsl=lsl, usl=usl)
+    unknown = np.full(len(base), np.nan)
+    return _OutOfSpec(base, Link.NORMAL_CDF, unknown, unknown, posterior, lsl, usl)
 
 
 def _compute_half_spread(df: float) -> float:
@@ -79,7 +80,7 @@ def _compute_half_spread(df: float) -> float:
     return float(noise.convert_from_normal_score(np.array([3.0]), df)[0])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Margin(Variable):
     """X = min(A, B), for the standardised limits `lower` and `upper`."""
 
@@ -145,17 +146,13 @@ class _Score(Margin):
     tabulate = Variable.tabulate  # the moments of X are not reported
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@array_dataclass
 class _OutOfSpec(Transformed):
     """Adds the mean, which is the probability that y_new is outside the limits."""
 
     posterior: Posterior
     lsl: DoubleFloat
     usl: DoubleFloat
-
-    def __getitem__(self, rows: Selection) -> Self:
-        names = ("base", "posterior", "lsl", "usl")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def compute_estimates(self, level: float) -> Estimates:
         y_new = self.posterior.get_quantities()["y_new"]

@@ -93,4 +93,4 @@ def compute_sigma_ratio(group: Posterior, baseline: Posterior) -> Distribution:
     log_ratio = subtract_independent(
         numerator.to_log_distribution()[rows], denominator.to_log_distribution()[baseline_rows]
     )
-    return Transformed(log_ratio, Link.EXP, unit * np.stack([mean * inverse_mean, ratio_sd]))
+    return Transformed(log_ratio, Link.EXP, unit * mean * inverse_mean, unit * ratio_sd)

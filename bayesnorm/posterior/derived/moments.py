@@ -1,11 +1,10 @@
 """The population's arithmetic mean and its coefficient of variation."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import Floats, Ints
+from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass
 from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.posterior.derived.population import create_population, tabulate_scale
 from bayesnorm.posterior.derived.regions import Boundary, MarginRegion, ParabolicRegion
@@ -20,7 +19,9 @@ def compute_arithmetic_mean(posterior: Posterior) -> Distribution:
     """Return exp(μ + S²/2), for a posterior of log y. It has no moments."""
     population = create_population(posterior)
     standard = _LogMean(population).to_standard()
-    return Transformed(LocationScale(population.location, population.unit, standard), Link.EXP)
+    return Transformed.from_base(
+        LocationScale(population.location, population.unit, standard), Link.EXP
+    )
 
 
 def compute_cv(posterior: Posterior) -> Distribution:
@@ -28,13 +29,13 @@ def compute_cv(posterior: Posterior) -> Distribution:
     population = create_population(posterior)
     zero = population.standardize(0.0)
     standard = _LogCv(population.limit_resolution(np.abs(zero)), zero).to_standard()
-    return Transformed(LocationScale.from_scale(np.ones(len(zero)), standard), Link.EXP)
+    return Transformed.from_base(LocationScale.from_scale(np.ones(len(zero)), standard), Link.EXP)
 
 
 def compute_lognormal_cv(posterior: Posterior) -> Distribution:
     """Return √(exp(S²) − 1), for a posterior of log y. It has no moments."""
     scale, rows = tabulate_scale(posterior, is_within_batch=False)
-    return Transformed(scale.to_log_distribution()[rows], Link.LOGNORMAL_CV)
+    return Transformed.from_base(scale.to_log_distribution()[rows], Link.LOGNORMAL_CV)
 
 
 class _LogMean(Variable):
@@ -53,7 +54,7 @@ class _LogMean(Variable):
         return boundary.log_scale
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class _LogCv(Variable):
     """X = log(S/|μ − zero|), which exceeds x where |μ − zero| < exp(−x)·S."""
 

@@ -6,13 +6,13 @@ boundary of a region lower(S) < μ < upper(S).
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar, Self, cast
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import Floats, Ints
+from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.numerics.half_line import integrate_adaptively, integrate_gaussian
@@ -35,7 +35,7 @@ _MAX_SD_RATIO = 1e6
 _SCALE_TAIL_WEIGHT, _MAX_WIDENING = 0.1, 4
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Population(ABC):
     """The posterior of (μ − location)/unit and S/unit, which is about N-Inv-χ²(0, κ, ν, 1).
 
@@ -155,7 +155,7 @@ class NormalPopulation(Population):
         return np.minimum(probability, 1)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class _NumericalPopulation(Population):
     """The rows `joint_rows` of a solver's `joint` density, in whose unit S is about `typical`."""
 

@@ -5,13 +5,12 @@ A region's boundary is traced by a parameter t > 0, which starts where the inter
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, array_dataclass
 from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.numerics.roots import add_derivative, solve_newton
 from bayesnorm.posterior.distributions import noise
@@ -31,7 +30,7 @@ _MAX_CORNER_RATIO, _MAX_CORNER_DISTANCE = 12, 4
 _MIN_INTERVAL_LENGTH = 1e-7
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Boundary:
     """The interval of μ at the scale S, for some values of t.
 
@@ -69,7 +68,7 @@ class Region(ColumnarRecord, ABC):
         """Return the mode and width in t of N-Inv-χ²(0, κ, ν, 1) along the boundary."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class MarginRegion(Region):
     """lower + margin·S < μ < upper − margin·S, with t = 1/S − 1/`max_scale`."""
 
@@ -91,7 +90,7 @@ class MarginRegion(Region):
         return InitialEstimate.from_center(mode - 1 / self.max_scale, width)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class ParabolicRegion(Region):
     """μ < upper − curvature·S², with t = 1/S."""
 
@@ -110,7 +109,7 @@ class ParabolicRegion(Region):
         return InitialEstimate.from_center(np.sqrt(square), 1 / np.sqrt(a + 3 * b / square**2))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class CoverageRegion(Region):
     """The (μ, S) at which less than Φ(−score) of the population is outside (lower, upper).
 

@@ -4,14 +4,14 @@ Each is a quantile of a variable: μ ± zS with F(z) = coverage, or the half-wid
 around the median of μ that contains `coverage` of the population.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import special
 
 from bayesnorm.numerics.adaptive import Accuracy
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, map_distinct
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, array_dataclass, map_distinct
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.posterior.derived.population import create_population
@@ -29,7 +29,7 @@ _NUMERICAL_ACCURACY = Accuracy(tolerance=5e-6, depth=15, max_growth=1)
 _MIN_ORDINARY_TAIL = 0.02  # a smaller tail gets the same relative accuracy as this one
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class ToleranceLimits(ColumnarRecord):
     """The two one-sided limits, and the two ends of the two-sided interval."""
 
@@ -80,7 +80,7 @@ def _compute_offsets(posterior: Posterior, coverage: float, level: float) -> Flo
     return population.unit * np.stack([lower, upper, center - half_width, center + half_width])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class _Percentile(Variable):
     """X = sign·μ + margin·S."""
 
@@ -102,7 +102,7 @@ class _Percentile(Variable):
         return boundary.log_scale
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class _LogHalfWidth(Variable):
     """The X for which center ± exp(X) contains Φ(score) of the population."""
 

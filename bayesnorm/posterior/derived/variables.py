@@ -5,13 +5,20 @@ conjugate model a probability is one integral over the region, which is fast eno
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
 from bayesnorm.numerics.adaptive import Accuracy
-from bayesnorm.numerics.arrays import Floats, Ints, Mask, Selection, map_chunks
+from bayesnorm.numerics.arrays import (
+    ColumnarRecord,
+    Floats,
+    Ints,
+    Mask,
+    array_dataclass,
+    map_chunks,
+)
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.posterior.derived.population import NormalPopulation, Population
@@ -26,7 +33,7 @@ _FLOOR_MARGIN = 5  # within this depth of a table's end, its values need only ab
 _CHUNK_SIZE = 4096  # integrals at a time; with fewer, threads mostly wait for the GIL
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Variable(ABC):
     """A function X of the standardised μ and S, for each group of `population`."""
 
@@ -75,22 +82,18 @@ class Variable(ABC):
         return Tabulated.from_density(self.tabulate_density(accuracy))
 
     def to_standard(self) -> "VariableDistribution":
-        return VariableDistribution(self, np.arange(len(self.population)), {})
+        return VariableDistribution(np.arange(len(self.population)), self, {})
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class VariableDistribution(LazilyTabulated):
+@array_dataclass
+class VariableDistribution(ColumnarRecord, LazilyTabulated):
     """The `StandardDistribution` of `rows` of a variable, whose `tables` all slices share."""
 
-    variable: Variable
     rows: Ints
+    variable: Variable
     tables: dict[Accuracy, Tabulated]
 
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, rows: Selection) -> Self:
-        return replace(self, rows=self.rows[rows])
+    shared_fields = ("variable", "tables")
 
     def get_table(self, is_deep: bool) -> Tabulated:
         is_shallow = self.variable.population.has_batches and not is_deep

@@ -1,13 +1,20 @@
 """The difference of two independent t variables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from bayesnorm.numerics.adaptive import Accuracy
-from bayesnorm.numerics.arrays import Floats, Ints, Segments, find_distinct, map_chunks
+from bayesnorm.numerics.arrays import (
+    Floats,
+    Ints,
+    Segments,
+    array_dataclass,
+    find_distinct,
+    map_chunks,
+)
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.numerics.roots import solve_newton
@@ -27,7 +34,7 @@ _MAX_DEPTH = 700 - _DEPTH_MARGIN  # the weights must not underflow
 _STEP_IN_WIDTHS = 0.8  # of the trapezoid rule, relative to the integrand's width
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class BehrensFisher(SymmetricDistribution):
     """Z = c₁T₁ − c₂T₂, for independent T₁ ~ t(ν₁) and T₂ ~ t(ν₂), with c₁² + c₂² = 1.
 

@@ -1,12 +1,11 @@
 """The difference of any two independent quantities, by numerical convolution."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayesnorm.numerics.adaptive import Accuracy, marginalize
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, array_dataclass
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.posterior.distributions.student_t import complete_tails
@@ -36,7 +35,7 @@ def subtract_independent(x: LocationScale, y: LocationScale) -> LocationScale:
     return LocationScale(location, scale, _Convolution(first, second))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class _Operand(ColumnarRecord):
     """(Z − median)/divisor, which contributes `variance_fraction` of the difference's variance."""
 
@@ -58,7 +57,7 @@ class _Operand(ColumnarRecord):
         return (self.standard.log_pdf(self.to_z(v, d)) + np.log(self.divisor)).T
 
 
-@dataclass(frozen=True)
+@array_dataclass
 class _Convolution(ColumnarRecord, LazilyTabulated):
     """The `StandardDistribution` of X − Y, with density ∫ p_X(v + a·d)·p_Y(v − (1 − a)·d) dv at d.
 

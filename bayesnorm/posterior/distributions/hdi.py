@@ -1,11 +1,9 @@
 """Numerical search for the mode and the highest-density interval (HDI) of a quantity."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 from scipy import special
 
-from bayesnorm.numerics.arrays import Floats, Ints, map_chunks
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, array_dataclass, map_chunks
 from bayesnorm.numerics.roots import add_derivative, solve_newton
 from bayesnorm.posterior.distributions.links import Link
 from bayesnorm.posterior.protocol import DifferentiableDistribution
@@ -17,8 +15,8 @@ _MAX_LOG_ODDS = 36.0  # beyond this, the smaller probability is below the machin
 _MIN_SLOPE_CHANGE = 1e-4
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class HdiSearch:
+@array_dataclass
+class HdiSearch(ColumnarRecord):
     """The search for Y = link(location + scale·Z).
 
     Results are values of Z, in which ∓∞ denotes an end of the range of Y.
@@ -29,10 +27,7 @@ class HdiSearch:
     standard: DifferentiableDistribution
     link: Link
 
-    def __getitem__(self, rows: Ints) -> "HdiSearch":
-        return replace(
-            self, location=self.location[rows], scale=self.scale[rows], standard=self.standard[rows]
-        )
+    shared_fields = ("link",)
 
     def find_mode_and_hdi(self, level: float, median: Floats) -> Floats:
         """Return the mode and the two ends of the HDI, on the first axis."""

@@ -1,19 +1,18 @@
 """A quantity that is known exactly, and quantities whose rows have different distributions."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Self, cast
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Selection
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Selection, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.distributions.links import Link
 from bayesnorm.posterior.distributions.transformed import LocationScale, Transformed
 from bayesnorm.posterior.protocol import Distribution, Estimates
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class PointMass(ColumnarRecord):
     """All the probability is at `value`. NaN marks a quantity that cannot be computed."""
 
@@ -39,7 +38,7 @@ class PointMass(ColumnarRecord):
         return Estimates(self.value, self._propagate_nan(np.zeros(len(self))), *[self.value] * 6)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class StackedDistribution:
     """A `Distribution` made of parts. Each part has the indices of the rows that it supplies."""
 
@@ -113,4 +112,4 @@ def exponentiate_quantity(quantity: Distribution) -> Distribution:
         )
     if isinstance(quantity, PointMass):
         return PointMass(np.array([float(f"{value:.14g}") for value in np.exp(quantity.value)]))
-    return Transformed(cast(LocationScale, quantity), Link.EXP)
+    return Transformed.from_base(cast(LocationScale, quantity), Link.EXP)

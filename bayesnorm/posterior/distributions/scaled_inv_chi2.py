@@ -4,14 +4,13 @@ There they are smooth and unimodal for every ν, and a width of 10⁻⁶ at ν =
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from math import factorial
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, map_distinct
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, array_dataclass, map_distinct
 from bayesnorm.numerics.roots import add_derivative, solve_newton
 
 # Taylor coefficients of Temme's c₀(η) and c₁(η), highest power first.
@@ -55,7 +54,7 @@ def _compute_gamma_tail(a: Floats, u: Floats, is_upper: bool) -> Floats:
     )
 
 
-@dataclass(frozen=True)
+@array_dataclass
 class LogScaleDistribution(ColumnarRecord, ABC):
     """A unimodal variable W near zero. With `power` k, e^(kW/2) is a scale: σ at 1, σ² at 2."""
 
@@ -139,7 +138,7 @@ class LogScaleDistribution(ColumnarRecord, ABC):
         return w[0], w[1]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class LogVariance(LogScaleDistribution):
     """W = log(σ²/s²) for σ² ~ Inv-χ²(ν, s²). With a = ν/2, a·e^(−W) is Gamma(a)."""
 
@@ -176,7 +175,7 @@ class LogVariance(LogScaleDistribution):
         return high - length, high
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class LogVarianceRatio(LogScaleDistribution):
     """W = log F for F ~ F(ν₁, ν₂), so that ν₁F/(ν₁F + ν₂) is Beta(ν₁/2, ν₂/2)."""
 

@@ -1,14 +1,20 @@
 """Symmetric standard distributions, and Student's t."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, map_distinct
+from bayesnorm.numerics.arrays import (
+    ColumnarRecord,
+    Floats,
+    Ints,
+    Mask,
+    array_dataclass,
+    map_distinct,
+)
 from bayesnorm.numerics.panels import MIN_EXPONENT
 from bayesnorm.posterior.distributions.scaled_inv_chi2 import compute_log_gamma_ratio
 
@@ -46,7 +52,7 @@ class SymmetricDistribution(ColumnarRecord, ABC):
         return np.asarray(side * np.sign(0.5 - mass) * z)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class StudentT(SymmetricDistribution):
     """The t distribution with ν degrees of freedom: p(z) ∝ (1 + z²/ν)^(−(ν+1)/2)."""
 

@@ -1,13 +1,12 @@
 """Distributions that are computed by quadrature."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import Floats, Ints, Selection
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, array_dataclass
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.distributions.hdi import SIDES
@@ -19,19 +18,21 @@ ONE_SD_LEVEL = 0.68
 _MIN_SHALLOW_TAIL = 0.004
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Tabulated:
+@array_dataclass
+class Tabulated(ColumnarRecord):
     """A `DifferentiableDistribution` for `rows` of a `Density`, which all slices share."""
 
-    density: Density
     rows: Ints
-    moments: Floats
+    density: Density
+    density_moments: Floats
+
+    shared_fields = ("density", "density_moments")
 
     @classmethod
     def from_density(cls, density: Density, moments: Floats | None = None) -> Self:
         count = len(density.estimate)
         return cls(
-            density, np.arange(count), np.full((2, count), np.nan) if moments is None else moments
+            np.arange(count), density, np.full((2, count), np.nan) if moments is None else moments
         )
 
     @classmethod
@@ -40,11 +41,9 @@ class Tabulated:
         moments = compute_moments(density, Link.IDENTITY, 1, np.stack([tail_index, tail_index]))
         return cls.from_density(density, moments)
 
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, rows: Selection) -> Self:
-        return replace(self, rows=self.rows[rows], moments=self.moments[:, rows])
+    @property
+    def moments(self) -> Floats:
+        return self.density_moments[:, self.rows]
 
     @cached_property
     def width(self) -> Floats:
@@ -97,7 +96,7 @@ class LazilyTabulated(ABC):
         return self.get_table(is_deep=(1 - level) / 2 < _MIN_SHALLOW_TAIL)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class TabulatedScale:
     """A scale parameter S = unit·e^X, where X has the tabulated `density`.
 
@@ -128,7 +127,7 @@ class TabulatedScale:
     def to_distribution(self, power: int = 1) -> Transformed:
         """Return the distribution of S^`power`."""
         moments = self.unit**power * self.compute_moments(power)
-        return Transformed(self.to_log_distribution(power), Link.EXP, moments)
+        return Transformed(self.to_log_distribution(power), Link.EXP, *moments)
 
 
 def compute_moments(density: Density, link: Link, factor: float, tail_indices: Floats) -> Floats:

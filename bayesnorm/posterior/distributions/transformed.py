@@ -1,11 +1,10 @@
 """Each reported quantity's `Distribution`, as a transformation of a standardised variable."""
 
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Selection
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.distributions.hdi import SIDES, HdiSearch
 from bayesnorm.posterior.distributions.links import Link
@@ -14,7 +13,7 @@ from bayesnorm.posterior.distributions.student_t import SymmetricDistribution
 from bayesnorm.posterior.protocol import Estimates, StandardDistribution
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class LocationScale(ColumnarRecord):
     """X = location + scale·Z, where Z has the distribution `standard`. `scale` may be negative."""
 
@@ -68,8 +67,8 @@ class LocationScale(ColumnarRecord):
         return link.forward(self.to_x(np.where(self.scale < 0, z[[0, 1, 3, 2, 5, 4]], z)))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ScaleDistribution:
+@array_dataclass
+class ScaleDistribution(ColumnarRecord):
     """X = (scale·e^(W/2))^power, where W has the distribution `standard`.
 
     `power` is 1 for σ or a ratio of two σ, and 2 for σ².
@@ -79,11 +78,7 @@ class ScaleDistribution:
     standard: LogScaleDistribution
     power: int = 1
 
-    def __len__(self) -> int:
-        return len(self.scale)
-
-    def __getitem__(self, rows: Selection) -> Self:
-        return replace(self, scale=self.scale[rows], standard=self.standard[rows])
+    shared_fields = ("power",)
 
     def _to_x(self, w: Floats) -> Floats:
         return (self.scale * np.exp(w / 2)) ** self.power
@@ -118,23 +113,24 @@ class ScaleDistribution:
         return Estimates(mean, sd, median, mode, lower, upper, *hdi)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Transformed:
+@array_dataclass
+class Transformed(ColumnarRecord):
     """Y = link(X), where X has the distribution `base`.
 
-    `moments` holds the mean and sd of Y on its first axis, or is None if neither exists.
+    `mean` and `sd` are those of Y, and NaN where they do not exist.
     """
 
     base: LocationScale
     link: Link
-    moments: Floats | None = None
+    mean: Floats
+    sd: Floats
 
-    def __len__(self) -> int:
-        return len(self.base)
+    shared_fields = ("link",)
 
-    def __getitem__(self, rows: Selection) -> Self:
-        moments = None if self.moments is None else self.moments[:, rows]
-        return replace(self, base=self.base[rows], moments=moments)
+    @classmethod
+    def from_base(cls, base: LocationScale, link: Link) -> Self:
+        """Create a Y that has no moments."""
+        return cls(base, link, *np.full((2, len(base)), np.nan))
 
     def pdf(self, y: DoubleFloat | Floats) -> Floats:
         x = self.link.inverse(DoubleFloat.from_value(y).high)
@@ -149,5 +145,4 @@ class Transformed:
 
     def compute_estimates(self, level: float) -> Estimates:
         points = self.base.locate_estimates(level, self.link)
-        moments = np.full((2, len(self)), np.nan) if self.moments is None else self.moments
-        return Estimates(*moments, *points)
+        return Estimates(self.mean, self.sd, *points)

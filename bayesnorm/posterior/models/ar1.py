@@ -101,7 +101,7 @@ class Ar1Mixture(ConjugateMixture):
         count = len(self.nu)
         moments = compute_moments(self.parameter.density, Link.TANH, 1, np.full((2, count), np.inf))
         return Transformed(
-            LocationScale.from_scale(np.ones(count), self.parameter), Link.TANH, moments
+            LocationScale.from_scale(np.ones(count), self.parameter), Link.TANH, *moments
         )
 
     def compute_extra_draws(self, row: int, x: Floats, sigma: Floats) -> dict[str, Floats]:

@@ -1,13 +1,13 @@
 """What a model declares about itself, so that no other package tests a model's name."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from bayesnorm.data.dataset import Dataset
 from bayesnorm.errors import Refusal, format_option
-from bayesnorm.numerics.arrays import Mask, Texts
+from bayesnorm.numerics.arrays import Mask, Texts, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.models import MODELS
 from bayesnorm.posterior.models.validation import describe_lack_of_variation
@@ -15,7 +15,7 @@ from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Posterior
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class ModelFit:
     """The result of fitting a model to every group.
 
@@ -38,7 +38,7 @@ class ModelFit:
         return ~self.failure_reasons.astype(np.bool_)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Model:
     """A likelihood with its parameters. `select_model` builds it from the settings and the data.
 

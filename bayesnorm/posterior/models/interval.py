@@ -16,7 +16,7 @@ need a limit below them.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -25,7 +25,14 @@ import numpy as np
 from bayesnorm.data.dataset import Dataset, Observations
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.errors import Refusal, format_option
-from bayesnorm.numerics.arrays import Floats, Ints, Mask, Texts, argsort_within_rows
+from bayesnorm.numerics.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Texts,
+    argsort_within_rows,
+    array_dataclass,
+)
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.numerics.terms import Terms, WeightedValues
 from bayesnorm.posterior.distributions.noise import compute_log_interval_mass, log_cdf
@@ -62,7 +69,7 @@ _MAX_ROUNDED_TERMS = 4000
 _Factor = Callable[[Ints, Floats, Floats], Floats]  # a log likelihood of (rows, μ, 1/σ)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class IntervalLikelihood:
     """The log likelihood: a sum over `factors`, and closed-form terms for the exact values.
 
@@ -82,7 +89,7 @@ class IntervalLikelihood:
         return sum((factor(rows, mu, inverse_sigma) for factor in self.factors), total)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class _Sample:
     """Some groups' data on the model's scale, as offsets from `origin`.
 

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
 
 from bayesnorm.lazy_mapping import LazyMapping
-from bayesnorm.numerics.arrays import Floats, Ints, Selection
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.distributions.tabulated import Tabulated, TabulatedScale
 from bayesnorm.posterior.distributions.transformed import LocationScale
@@ -101,23 +101,19 @@ class Solver(ABC):
         return self.scale.to_distribution(power=2)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class NumericalPosterior:
+@array_dataclass
+class NumericalPosterior(ColumnarRecord):
     """The `Posterior` of `rows` of a solver, which all slices share."""
 
-    solver: Solver
     rows: Ints
+    solver: Solver
     origin: DoubleFloat
+
+    shared_fields = ("solver",)
 
     @classmethod
     def from_solver(cls, solver: Solver, origin: DoubleFloat) -> Self:
-        return cls(solver, np.arange(len(origin)), origin)
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, rows: Selection) -> Self:
-        return replace(self, rows=self.rows[rows], origin=self.origin[rows])
+        return cls(np.arange(len(origin)), solver, origin)
 
     @property
     def unit(self) -> Floats:

@@ -4,12 +4,11 @@ Each marginal density is the integral over x of p(x) times a t or a scaled inver
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import Floats, Ints, Segments
+from bayesnorm.numerics.arrays import Floats, Ints, Segments, array_dataclass
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate, LogFunction
 from bayesnorm.numerics.terms import Terms
@@ -23,7 +22,7 @@ _MIN_PANEL_WEIGHT = 1e-17
 _LOG_SCALE_PER_PANEL = 3  # the variation in the log scale of μ that one panel of x can resolve
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class MixtureRule:
     """A quadrature rule over x: one segment of panels for each group, and each node's component."""
 

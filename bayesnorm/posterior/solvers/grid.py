@@ -5,7 +5,7 @@ line of the grid has its own range and spacing.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from bayesnorm.numerics.adaptive import (
     Accuracy,
     marginalize,
 )
-from bayesnorm.numerics.arrays import Floats, Ints, map_chunks
+from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass, map_chunks
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate, LogFunction
 from bayesnorm.numerics.terms import Terms
@@ -46,7 +46,7 @@ _DEPTH_MARGIN = 5
 _Y_NEW_ACCURACY = replace(DENSITY_ACCURACY, panel_soft_limit=24)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Grid(Solver):
     """The solver for a likelihood in which μ and σ are in multiples of `unit` from an origin.
 

@@ -1,13 +1,12 @@
 """A mixture of conjugate posteriors over one real parameter x."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayesnorm.numerics.adaptive import Accuracy
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, array_dataclass
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate
 from bayesnorm.posterior.distributions.tabulated import Tabulated
@@ -18,7 +17,7 @@ _PARAMETER_ACCURACY = Accuracy(
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Component(ColumnarRecord):
     """The posterior given x, which is N-Inv-χ²(location, κ, ν, scale²).
 
