@@ -110,7 +110,7 @@ class VariableDistribution(ColumnarRecord, LazilyTabulated):
         """Use the table, or at one bound for each conjugate group, integrate the smaller tail."""
         variable, population = self.variable, self.variable.population
         if z.size > len(self) or not isinstance(population, NormalPopulation):
-            return self.get_table(is_deep=True).compute_tails(z)
+            return super().compute_tails(z)
 
         def integrate_chunk(rows: Ints, x: Floats, is_lower: Mask) -> Floats:
             tail = np.where(np.isnan(x), np.nan, 0.0)

@@ -8,17 +8,14 @@ from bayesnorm.numerics.adaptive import Accuracy, marginalize
 from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, array_dataclass
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate
-from bayesnorm.posterior.distributions.student_t import complete_tails
 from bayesnorm.posterior.distributions.tabulated import LazilyTabulated, Tabulated
 from bayesnorm.posterior.distributions.transformed import LocationScale
 from bayesnorm.posterior.protocol import StandardDistribution
 
-# Both depths are less than that of the operands' tables.
-_SHALLOW_ACCURACY = Accuracy(tolerance=2e-6, depth=15, height_exponent=0.6)
-_DEEP_ACCURACY = Accuracy(tolerance=2e-6, depth=22, height_exponent=0.5)
+# The depth is less than that of the operands' tables.
+_ACCURACY = Accuracy(tolerance=2e-6, depth=22, height_exponent=0.5)
 # Integrals within this of a table's depth need absolute accuracy only.
 _FLOOR_MARGIN = 10
-_MAX_Z = 1e15  # the tail beyond this is reported as 0
 _UPPER_TAILS = np.array([[0.84], [0.5], [0.16]])  # the median, and one sd on each side
 
 
@@ -49,12 +46,10 @@ class _Operand(ColumnarRecord):
         mean, sd = self.standard.moments
         return (mean - self.median) / self.divisor, sd / self.divisor
 
-    def to_z(self, v: Floats, d: Floats) -> Floats:
-        """Return Z where this operand is v + variance_fraction·d, with rows on the last axis."""
-        return self.median + self.divisor * (v + self.variance_fraction[:, None] * d).T
-
     def log_pdf(self, v: Floats, d: Floats) -> Floats:
-        return (self.standard.log_pdf(self.to_z(v, d)) + np.log(self.divisor)).T
+        """Return the log density at v + variance_fraction·d, with rows on the first axis."""
+        z = self.median + self.divisor * (v + self.variance_fraction[:, None] * d).T
+        return (self.standard.log_pdf(z) + np.log(self.divisor)).T
 
 
 @array_dataclass
@@ -62,8 +57,7 @@ class _Convolution(ColumnarRecord, LazilyTabulated):
     """The `StandardDistribution` of X − Y, with density ∫ p_X(v + a·d)·p_Y(v − (1 − a)·d) dv at d.
 
     This holds for any a. With X's `variance_fraction` as a, the integrand's mode is near v = 0, or
-    in heavy tails at either operand's mode. A tail probability is one such integral, so it needs
-    no table.
+    in heavy tails at either operand's mode.
     """
 
     x: _Operand
@@ -80,33 +74,15 @@ class _Convolution(ColumnarRecord, LazilyTabulated):
         return InitialEstimate(0 * d, np.sqrt(a * b), *np.sort([-a * d, b * d], axis=0))
 
     @cached_property
-    def _table_cache(self) -> dict[Accuracy, Tabulated]:
-        return {}
+    def _table(self) -> Tabulated:
+        log_pdf = marginalize(
+            lambda rows, d, v: self.x[rows].log_pdf(v, d) + self.y[rows].log_pdf(v, -d),
+            self._estimate_v,
+            lambda d: _FLOOR_MARGIN - _ACCURACY.depth - np.log1p(np.abs(d)),
+        )
+        estimate = InitialEstimate.from_center(np.zeros(len(self)), np.ones(len(self)))
+        return Tabulated.from_density(Density.from_log_function(log_pdf, estimate, _ACCURACY))
 
     def get_table(self, is_deep: bool) -> Tabulated:
-        accuracy = _DEEP_ACCURACY if is_deep else _SHALLOW_ACCURACY
-        if accuracy not in self._table_cache:
-            log_pdf = marginalize(
-                lambda rows, d, v: self.x[rows].log_pdf(v, d) + self.y[rows].log_pdf(v, -d),
-                self._estimate_v,
-                lambda d: _FLOOR_MARGIN - accuracy.depth - np.log1p(np.abs(d)),
-            )
-            estimate = InitialEstimate.from_center(np.zeros(len(self)), np.ones(len(self)))
-            density = Density.from_log_function(log_pdf, estimate, accuracy)
-            self._table_cache[accuracy] = Tabulated.from_density(density)
-        return self._table_cache[accuracy]
-
-    def compute_tails(self, z: Floats) -> tuple[Floats, Floats]:
-        def compute_log_integrand(rows: Ints, d: Floats, v: Floats) -> Floats:
-            x = self.x[rows]
-            below, above = x.standard.compute_tails(x.to_z(v, d))
-            return np.log(np.where(d < 0, below.T, above.T)) + self.y[rows].log_pdf(v, -d)
-
-        rows, z = np.broadcast_arrays(np.arange(len(self)), z)
-        log_tail = marginalize(
-            compute_log_integrand, self._estimate_v, lambda _: _FLOOR_MARGIN - _DEEP_ACCURACY.depth
-        )
-        tail = np.exp(log_tail(rows.ravel(), np.clip(z, -_MAX_Z, _MAX_Z).reshape(-1, 1)))
-        # 0·sign(z) propagates NaN.
-        tail = np.where(np.abs(z) < _MAX_Z, np.minimum(tail.reshape(z.shape), 1), 0 * np.sign(z))
-        return complete_tails(tail, is_lower=z < 0)
+        """Every comparison reports a probability, so a shallow table would save nothing."""
+        return self._table

@@ -88,6 +88,9 @@ class LazilyTabulated(ABC):
     def log_pdf(self, z: Floats) -> Floats:
         return self.get_table(is_deep=True).log_pdf(z)
 
+    def compute_tails(self, z: Floats) -> tuple[Floats, Floats]:
+        return self.get_table(is_deep=True).compute_tails(z)
+
     def invert_tail(self, mass: Floats, side: Ints) -> Floats:
         is_deep = bool(np.min(np.minimum(mass, 1 - mass)) < _MIN_SHALLOW_TAIL)
         return self.get_table(is_deep).invert_tail(mass, side)
