@@ -59,6 +59,13 @@ RATIOS = {
         f"{_GROUPED_SUMMARY} --model t {_LIMITS}",
         f"{_GROUPED_SUMMARY} --batch lot {_LIMITS}",
     ],
+    "summary tall-10.csv": [
+        "plan twogroups-12.csv --by g --require 'effect_size > 0.2'",
+        "summary binary-8.csv --rounded 1 --quantity cv",
+    ],
+    "summary lots-500.csv --column y --by g --batch lot": [
+        f"summary lots-500.csv --column y --by g --batch lot {_LIMITS}"
+    ],
     # On 2,000 groups, each of these takes up to half a minute.
     "summary lots-200.csv --column y --by g": [
         f"summary lots-200.csv --column y --by g {options}" for options in _MODELS_WITH_LIMITS

@@ -102,6 +102,8 @@ TABLE_FACTORIES = {
     "pairs": make_pair_table,
     "durations": make_duration_table,
     "groups": lambda group_count: make_lot_table(group_count).drop("lot"),
+    "twogroups": lambda size: make_tall_table(size).with_columns(g=np.resize(["a", "b"], size)),
+    "binary": lambda size: pl.DataFrame({"y": np.resize([0, 1, 1], size)}),
     "by50": lambda row_count: make_keyed_table(row_count).drop("lot"),
     "censored": lambda row_count: censor_low_values(make_keyed_table(row_count)),
     "censoredlots": lambda group_count: censor_low_values(make_lot_table(group_count)),
