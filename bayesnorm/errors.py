@@ -59,6 +59,13 @@ def format_option(name: str, value: str | float | bool | None = None) -> str:
     return f"{format_flag(name)} {shlex.quote(str(value))}"
 
 
+def format_repeated_option(name: str, values: list[str]) -> str:
+    """Return a repeatable option as this user would type it: --by a --by b, or by=['a', 'b']."""
+    if len(values) > 1 and not USE_FLAG_SYNTAX.get():
+        return f"{name}={values!r}"
+    return " ".join(format_option(name, value) for value in values)
+
+
 def format_command(name: str) -> str:
     """Return a command as this user would call it: 'bayesnorm check', or bayesnorm.check()."""
     return f"'bayesnorm {name}'" if USE_FLAG_SYNTAX.get() else f"bayesnorm.{name}()"

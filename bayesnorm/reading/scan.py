@@ -38,6 +38,7 @@ from bayesnorm.reading.parsing.labels import Key
 from bayesnorm.reading.table import (
     LEADING_ROW_COUNT,
     TRAILING_ROW_COUNT,
+    ErrorHint,
     MalformedRowError,
     Mixed,
     Projection,
@@ -58,7 +59,7 @@ from bayesnorm.reading.validation.sample import (
     sample_batch,
 )
 from bayesnorm.reading.validation.summary_labels import suggest_filter
-from bayesnorm.reading.validation.summary_rows import find_summary_rows
+from bayesnorm.reading.validation.summary_rows import find_footer, find_summary_rows
 from bayesnorm.reporter import StatusReporter
 
 # Up to this row the residuals are always computed, since few rounding errors do not average out.
@@ -204,13 +205,9 @@ class TableScan:
             row = min(reasons)
             line = int(sample.lines[row])
             # The format's hint skips all the rows below too, so none of those may be data.
-            below = row + np.flatnonzero(sample.is_counted[row:])
-            hint = (
-                self._reader.get_hint(line, self._last_task).text
-                if reasons.keys() >= set(below)
-                else ""
-            )
-            advice = hint or suggest_filter(sample, plan, row)
+            rows = find_footer(sample, row, reasons)
+            hint = self._reader.get_hint(line, self._last_task) if rows else ErrorHint()
+            advice = hint.text or hint.footer_text or suggest_filter(sample, plan, rows or [row])
             raise LineError(
                 line,
                 f"{reasons[row]}, and would be counted as data.{advice} If it is data, add "

@@ -169,11 +169,13 @@ class RecordBatch:
 class ErrorHint(NamedTuple):
     """A sentence that names the options which exclude a malformed line.
 
-    If `is_likely`, it replaces the advice to correct the line.
+    If `is_likely`, it replaces the advice to correct the line. `footer_text` excludes the line and
+    all below it, and is for a caller that knows those not to be data.
     """
 
     text: str = ""
     is_likely: bool = False
+    footer_text: str = ""
 
 
 class ReadTask(Protocol):

@@ -186,7 +186,10 @@ def list_tested_columns(options: ReadOptions) -> list[str]:
 def _find_label_columns(columns: Sequence[ColumnProfile], values: Sequence[int]) -> list[int]:
     excluded = set(values)
     candidates = (
-        column.index for column in columns if column.index not in excluded and column.may_be_label
+        column.index
+        for column in columns
+        # A footer's label may stand in a first column of times or doses.
+        if column.index not in excluded and (column.may_be_label or column.index == 0)
     )
     return list(islice(candidates, _MAX_LABEL_COLUMNS))
 

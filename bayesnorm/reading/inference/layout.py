@@ -292,8 +292,9 @@ def suggest_options(
     footer_hint = ErrorHint(f" If the table ends above it, add {footer}.")
     if count > 0 and not below and not is_first:
         return footer_hint
+    no_hint = ErrorHint(footer_text=footer_hint.text if count > 0 else "")
     if (row := rows.get(line)) is None:
-        return ErrorHint()
+        return no_hint
     signature = layout.signature
     follows_gap = line - 1 not in rows and not is_first
     is_like_data = signature.has_similar_labels(row) or row.width == signature.width == 1
@@ -309,4 +310,4 @@ def suggest_options(
     is_summary &= row.get_kinds(signature.numeric_indices) <= {CellKind.NUMBER}
     if not is_first and 0 < count <= _MAX_SUMMARY_LINES and (is_summary or follows_gap):
         return footer_hint
-    return ErrorHint()
+    return no_hint

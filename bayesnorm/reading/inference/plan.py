@@ -73,7 +73,9 @@ class ReadPlan:
     def samples_rows(self) -> bool:
         """Whether the leading and trailing rows are searched for rows that are not data."""
         if self.schema.is_in_memory and not any(
-            self.columns[index].kind is CellKind.WORD for index in self.roles.labels
+            isinstance(cell, str)
+            for index in self.roles.labels
+            for cell in self.columns[index].sample
         ):
             return False
         return self.schema.may_hold_summary_rows
@@ -84,7 +86,11 @@ class ReadPlan:
         if self.roles.pair_by is not None:
             return [self.roles.pair_by]
         labels = self.roles.labels if self.options.is_paired else ()
-        return [index for index in labels if index not in self.roles.keys]
+        return [
+            index
+            for index in labels
+            if index not in self.roles.keys and self.columns[index].may_be_label
+        ]
 
     def get_name(self, index: int) -> str | None:
         """Return a column's title, or None for the unnamed column of a one-column table."""

@@ -1,16 +1,16 @@
 """Labels that mark a row as a summary, with or without arithmetic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesnorm.errors import format_option, quote_text
+from bayesnorm.errors import format_repeated_option, quote_text
 from bayesnorm.numerics.arrays import Mask
 from bayesnorm.reading import arrow
 from bayesnorm.reading.inference.plan import ReadPlan
 from bayesnorm.reading.parsing import grammar
-from bayesnorm.reading.parsing.cells import get_label_pattern
+from bayesnorm.reading.parsing.cells import BLANK_KINDS, CellKind, get_label_pattern, parse_cell
 from bayesnorm.reading.validation.sample import RowSample
 
 _SUMMARY_WORDS = (
@@ -21,8 +21,10 @@ _SUMMARY_WORDS = (
 # The significance levels at which arithmetic is refused. The rarer a label is on data, the higher.
 NAMED_LEVEL = 0.3
 _BLANK_LEVEL = 0.005
-_UNIQUE_LEVEL = 0.001
+UNIQUE_LEVEL = 0.001
 MAX_CLOSING_ROWS = 8
+# A footer and the labels above it are classified one by one, in this many last rows.
+_FOOTER_WINDOW = 40
 
 # A row of the sample, and the reason why it is not data.
 RowFinding = tuple[int, str]
@@ -54,12 +56,12 @@ def classify_rows(sample: RowSample) -> list[LabelledRows]:
             LabelledRows(has_word, 2 * _BLANK_LEVEL),
             LabelledRows(is_blank, _BLANK_LEVEL),
             LabelledRows(is_text, _BLANK_LEVEL),
-            LabelledRows(is_unique, _UNIQUE_LEVEL),
-            LabelledRows(~is_unique, _UNIQUE_LEVEL),
+            LabelledRows(is_unique, UNIQUE_LEVEL),
+            LabelledRows(~is_unique, UNIQUE_LEVEL),
         ]
         classes += [rows for rows in candidates if 0 < 2 * rows.is_member.sum() <= len(codes)]
     if has_only_unique_labels:
-        classes.append(LabelledRows(np.ones(len(sample.lines), dtype=bool), _UNIQUE_LEVEL / 2))
+        classes.append(LabelledRows(np.ones(len(sample.lines), dtype=bool), UNIQUE_LEVEL / 2))
     return classes
 
 
@@ -78,20 +80,37 @@ def find_summary_labels(sample: RowSample, plan: ReadPlan) -> Iterator[RowFindin
         is_summary = _match_words(
             sample, index, rf"(?i)^[\W_]*(?:{_SUMMARY_WORDS})[\W_]*$|\pL ?[:=]$"
         )
+        if 2 * is_summary.sum() > len(codes) or len(codes) < 3:
+            is_summary[:] = False
+        is_summary &= (np.bincount(codes) == 1)[codes]
+        if index not in plan.roles.keys:
+            is_summary[_find_footer_rows(sample, index, plan.options.na)] = True
         if index < min(plan.roles.values):
             has_name |= (arrow.get_lengths(sample.labels[index][0]) > 0)[codes]
         elif index > max(plan.roles.values):
             is_summary &= ~has_name  # After the values of a named row, the word is a remark.
-        if 2 * is_summary.sum() > len(codes) or len(codes) < 3:
-            is_summary[:] = False
-        is_summary &= (np.bincount(codes) == 1)[codes]
         is_summary |= _mark_appendix(sample, index)
-        for row in np.flatnonzero(is_summary & sample.is_counted)[:MAX_CLOSING_ROWS].tolist():
+        for row in np.flatnonzero(is_summary & sample.is_counted)[:_FOOTER_WINDOW].tolist():
             yield (
                 row,
                 f"{quote_text(sample.get_label(index, row))} looks like a summary, a limit or a "
                 "note",
             )
+
+
+def _find_footer_rows(sample: RowSample, index: int, na: tuple[str, ...]) -> range:
+    """Return the last rows, if they have text in a column that otherwise has numbers or dates."""
+    row_count = len(sample.lines)
+    labeled_count, rows = 0, range(0)
+    for row in range(row_count)[-_FOOTER_WINDOW:]:
+        kind = parse_cell(sample.get_label(index, row), na).kind
+        if kind is CellKind.WORD:
+            rows = rows or range(row, row_count)
+        elif kind not in (*BLANK_KINDS, CellKind.MALFORMED):
+            if rows:
+                return range(0)
+            labeled_count += 1
+    return rows if labeled_count > 1 else range(0)
 
 
 def _mark_appendix(sample: RowSample, index: int) -> Mask:
@@ -110,8 +129,9 @@ def _mark_appendix(sample: RowSample, index: int) -> Mask:
     return is_appendix
 
 
-def suggest_filter(sample: RowSample, plan: ReadPlan, row: int) -> str:
-    """Return the advice to remove a row, with a filter on its rarest label if there is one."""
+def suggest_filter(sample: RowSample, plan: ReadPlan, rows: Sequence[int]) -> str:
+    """Return the advice to remove rows, with filters on the column of the first's rarest label."""
+    row = rows[0]
     sizes = {
         index: int((codes == codes[row]).sum())
         for index, (_, codes) in sample.labels.items()
@@ -120,5 +140,5 @@ def suggest_filter(sample: RowSample, plan: ReadPlan, row: int) -> str:
     index = min(sizes, key=sizes.__getitem__, default=None)
     if index is None or 2 * sizes[index] >= len(sample.lines):
         return " Remove it."
-    condition = f"{plan.columns[index].title} != {sample.get_label(index, row)}"
-    return f" Remove it, or add {format_option('where', condition)}."
+    conditions = [f"{plan.columns[index].title} != {sample.get_label(index, row)}" for row in rows]
+    return f" Remove it, or add {format_repeated_option('where', conditions)}."

@@ -16,6 +16,7 @@ from bayesnorm.reading.validation.sample import RowSample
 from bayesnorm.reading.validation.summary_labels import (
     MAX_CLOSING_ROWS,
     NAMED_LEVEL,
+    UNIQUE_LEVEL,
     LabelledRows,
     RowFinding,
     classify_rows,
@@ -43,6 +44,21 @@ def find_summary_rows(sample: RowSample, plan: ReadPlan) -> dict[int, str]:
             findings += _find_labelled_rows(sample, column, classes)
     findings += find_summary_labels(sample, plan)
     return dict(reversed(findings))
+
+
+def find_footer(sample: RowSample, first_row: int, reasons: dict[int, str]) -> list[int]:
+    """Return the counted rows from `first_row` on, or an empty list if any of them may be data.
+
+    A row without a reason, such as a standard error, is no data if it is far from the rows above:
+    further from their median than twice their range.
+    """
+    values = sample.values[0]
+    above = values[:first_row][np.isfinite(values[:first_row])]
+    is_far = np.abs(values - np.median(above)) > 2 * np.ptp(above) if len(above) > 2 else False
+    is_data = sample.is_counted & np.logical_not(is_far)
+    is_data[list(reasons)] = False
+    rows = first_row + np.flatnonzero(sample.is_counted[first_row:])
+    return [] if is_data[rows].any() else rows.tolist()
 
 
 def _find_closing_rows(
@@ -130,6 +146,10 @@ def _find_labelled_rows(
                     column.test_statistic(rows, name, statistics[name], sums, is_named),
                     out=p_values,
                 )
+        # Ordinary values too often equal some mean, so rows whose labels are merely unique count
+        # only if there are several, and each is a mean.
+        if level <= UNIQUE_LEVEL and (len(rows) < 2 or np.isnan(best["mean"]).any()):
+            del best["mean"]
         for name, p_values in best.items():
             if _is_significant(column.values[rows], p_values, level):
                 yield from (

@@ -110,5 +110,35 @@ def test_grouped_table_in_memory_is_searched_by_its_key():
     assert len(result.to_dict()["groups"]) == 3
 
 
+FOOTER = ["Keskiarvo,20.1", "Hajonta,0.163", "95% CI,0.26", "Virhe,0.082", "Oikea arvo,20.2"]
+
+
+@pytest.mark.parametrize("form", ["{}", "{}.5", "2024-03-0{}", "9:0{}"])
+@pytest.mark.parametrize("footer", [FOOTER, FOOTER[-1:]])
+def test_one_hint_drops_text_below_numbers_or_dates(form, footer):
+    rows = [f"{form.format(trial)},{y}" for trial, y in enumerate([20.1, 20.3, 19.9, 20.1], 1)]
+    table = join_lines(["k,y", *rows, *footer])
+    assert f"add skip_footer={len(footer)}." in get_refusal(table, column=("y",))
+    assert read_text(table, column=("y",), skip_footer=len(footer)).groups.statistics.n[0] == 4
+
+
+def test_footer_hint_includes_unrecognized_statistic_below_names():
+    table = "k,y\nAnn,20.1\nBob,20.3\nCy,19.8\nDi,20.2\nMean,20.1\nStd error,0.108\n"
+    assert "add skip_footer=2." in get_refusal(table)
+
+
+def test_footer_in_memory_is_dropped_by_one_list_of_filters():
+    import bayesnorm
+
+    table = {"k": [*"1234", "Soll", "Fehler"], "y": [9.72, 9.75, 9.68, 9.7, 9.81, 0.02]}
+    with pytest.raises(ValueError, match=r"where=\['k != Soll', 'k != Fehler'\]"):
+        bayesnorm.fit(table, column="y")
+
+
+def test_text_label_of_last_group_is_data():
+    table = "dose,y\n1,1.5\n1,1.7\n2,2.4\n2,2.9\ncontrol,0.4\ncontrol,0.7\n"
+    assert list(read_text(table, by=("dose",)).groups.statistics.n) == [2, 2, 2]
+
+
 def test_sum_of_two_rows_among_ordinary_labels_is_data():
     assert get_refusal("name,y\nS1,1.1\nS2,1.2\nS3,2.3\nS4,0.5\n") is None
