@@ -12,8 +12,7 @@ from bayesnorm.posterior.normal import NormalInvChi2, normal_pdf
 
 # Quasi-random points for each group. In simulation, probabilities are then within 0.01.
 _FUTURES_PER_GROUP = 2048
-# Of the Gauss-Hermite rule. With more nodes, the outer ones have a probability that rounds to 1.
-_MIN_ORDER, _MAX_EXTRA_ORDER = 10, 12
+_SCORES, _WEIGHTS = hermegauss(16)
 
 
 def generate_uniforms(group_count: int, seed: int) -> Floats:
@@ -78,7 +77,7 @@ def simulate_futures(
 class FutureEffectSize(ColumnarRecord):
     """(μ₁ − μ₂)/S with S² = (σ₁² + σ₂²)/2, for futures that share ν₁ and ν₂.
 
-    Given σ₁ and σ₂ it is normal. A Gauss-Hermite rule over both gives probabilities to about 10⁻⁴,
+    Given σ₁ and σ₂ it is normal. A Gauss-Hermite rule over both gives probabilities to about 10⁻³,
     which suffices for verdicts, at under a hundredth of the cost of `compute_effect_size`.
     """
 
@@ -95,19 +94,16 @@ class FutureEffectSize(ColumnarRecord):
     def _average(self, kernel: Callable[[Floats, Floats], Floats], x: DoubleFloat) -> Floats:
         """Return the mean over σ₁ and σ₂ of kernel(x − conditional mean, conditional sd)."""
         first, second = self.first, self.second
-        # The square of how far an sd of σ₁ or σ₂ moves x·S, in sds of μ₁ − μ₂, is below this.
-        steepness = np.max(x.high**2) * max(
-            np.max(side.kappa / side.nu) for side in (first, second)
-        )
-        scores, weights = hermegauss(_MIN_ORDER + int(min(steepness, _MAX_EXTRA_ORDER)))
         first_variances, second_variances = (
-            np.outer(side.nu[0] / special.chdtri(side.nu[0], special.ndtr(scores)), side.scale**2)
+            np.outer(side.nu[0] / special.chdtri(side.nu[0], special.ndtr(_SCORES)), side.scale**2)
             for side in (first, second)
         )
         difference = (first.location - second.location).high
         total = np.zeros(())
-        for weight, variance in zip(weights, first_variances, strict=True):
+        for weight, variance in zip(_WEIGHTS, first_variances, strict=True):
             scale = np.sqrt((variance + second_variances) / 2)
             sd = np.sqrt(variance / first.kappa + second_variances / second.kappa) / scale
-            total = total + weight * weights @ kernel(x.high[..., None, :] - difference / scale, sd)
-        return np.asarray(total / weights.sum() ** 2)
+            total = total + weight * _WEIGHTS @ kernel(
+                x.high[..., None, :] - difference / scale, sd
+            )
+        return np.asarray(total / _WEIGHTS.sum() ** 2)

@@ -32,7 +32,7 @@ from bayesnorm.posterior.distributions.transformed import (
     Transformed,
 )
 from bayesnorm.posterior.normal import NormalInvChi2
-from bayesnorm.posterior.protocol import Distribution, Estimates, Posterior
+from bayesnorm.posterior.protocol import Distribution, Posterior
 
 # The density of a margin falls more steeply towards zero than away from it. With this shift, in
 # sds, and this fraction of the sd, its table needs the fewest panels.
@@ -68,11 +68,15 @@ def compute_ppk(
 
 
 def compute_out_of_spec(posterior: Posterior, lsl: DoubleFloat, usl: DoubleFloat) -> Distribution:
-    """Return the fraction outside the limits. It needs at least one limit."""
+    """Return the fraction outside the limits. It needs at least one limit.
+
+    Its mean is the probability that y_new is outside them.
+    """
     score = _Score.from_limits(create_population(posterior), lsl, usl)
     base = LocationScale.from_scale(np.ones(len(posterior)), score.to_standard())
-    unknown = np.full(len(base), np.nan)
-    return _OutOfSpec(base, Link.NORMAL_CDF, unknown, unknown, posterior, lsl, usl)
+    y_new = posterior.get_quantities()["y_new"]
+    mean = np.nansum([y_new.compute_tails(lsl)[0], y_new.compute_tails(usl)[1]], axis=0)
+    return Transformed(base, Link.NORMAL_CDF, mean, sd=np.full(len(base), np.nan))
 
 
 def _compute_half_spread(df: float) -> float:
@@ -144,17 +148,3 @@ class _Score(Margin):
         return log_pdf_ratio + 2 * boundary.log_scale - np.log(self.upper[rows] - self.lower[rows])
 
     tabulate = Variable.tabulate  # the moments of X are not reported
-
-
-@array_dataclass
-class _OutOfSpec(Transformed):
-    """Adds the mean, which is the probability that y_new is outside the limits."""
-
-    posterior: Posterior
-    lsl: DoubleFloat
-    usl: DoubleFloat
-
-    def compute_estimates(self, level: float) -> Estimates:
-        y_new = self.posterior.get_quantities()["y_new"]
-        tails = y_new.compute_tails(self.lsl)[0], y_new.compute_tails(self.usl)[1]
-        return replace(super().compute_estimates(level), mean=np.nansum(tails, axis=0))

@@ -210,7 +210,7 @@ class HierarchicalMixture(ConjugateMixture):
             return mean + shrinkage * (component.location - mean), scale
 
         group = self.batches.group
-        return self.tabulate_t_mixture(group, get_location_scale, self.nu[group], self.make_rule())
+        return self.tabulate_t_mixture(group, get_location_scale, self.nu[group])
 
 
 BATCHES = Model(

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import Floats, Ints, Segments, array_dataclass
+from bayesnorm.numerics.arrays import Floats, Ints, Segments
 from bayesnorm.numerics.density import Density
 from bayesnorm.numerics.panels import InitialEstimate, LogFunction
 from bayesnorm.numerics.terms import Terms
@@ -22,20 +22,6 @@ _MIN_PANEL_WEIGHT = 1e-17
 _LOG_SCALE_PER_PANEL = 3  # the variation in the log scale of μ that one panel of x can resolve
 
 
-@array_dataclass
-class MixtureRule:
-    """A quadrature rule over x: one segment of panels for each group, and each node's component."""
-
-    segments: Segments
-    weights: Floats
-    components: Component
-
-    def select_groups(self, groups: Ints) -> tuple[Ints, Floats, Component]:
-        """Return each panel's index into `groups`, its weights and its components."""
-        owner, index = self.segments.get_entry_indices(groups)
-        return owner, self.weights[index], self.components[index]
-
-
 class ConjugateMixture(Mixture, Solver):
     """The solver of a model whose posterior is a `Mixture`."""
 
@@ -43,36 +29,32 @@ class ConjugateMixture(Mixture, Solver):
         """Return `extra_quantities` at the given draws of x and σ."""
         return {}
 
-    def make_rule(self, resolve: Callable[[Ints, Component], Floats] | None = None) -> MixtureRule:
-        """Return a rule over x in which `resolve` varies by at most 1 across each panel."""
-        row, x, weights = self.parameter.density.make_quadrature_rule(
-            (lambda rows, x: resolve(rows, self.compute_component(rows, x))) if resolve else None,
-            _MIN_PANEL_WEIGHT,
-        )
-        return MixtureRule(Segments.from_rows(row), weights, self.compute_component(row, x))
+    @cached_property
+    def _rule(self) -> tuple[Segments, Floats, Component]:
+        """A quadrature rule over x: each group's panels, and each node's weight and component."""
+
+        def compute_log_scales(rows: Ints, x: Floats) -> Floats:
+            component = self.compute_component(rows, x)
+            return np.log([component.mu_scale, component.y_new_scale]) / _LOG_SCALE_PER_PANEL
+
+        density = self.parameter.density
+        row, x, weights = density.make_quadrature_rule(compute_log_scales, _MIN_PANEL_WEIGHT)
+        return Segments.from_rows(row), weights, self.compute_component(row, x)
 
     @cached_property
     def mu(self) -> Tabulated:
-        """Given x, μ ~ t(ν, location, scale²/κ)."""
-        return self._tabulate_location(lambda component: component.scale / np.sqrt(component.kappa))
+        return self.tabulate_t_mixture(
+            self.parameter.rows,
+            lambda component, _: (component.location, component.mu_scale),
+            self.mu_tail_index,
+        )
 
     @cached_property
     def y_new(self) -> Tabulated:
-        """Given x, ỹ ~ t(ν, location, scale²(1 + extra_variance + 1/κ))."""
-        return self._tabulate_location(
-            lambda component: (
-                component.scale * np.sqrt(1 + component.extra_variance + 1 / component.kappa)
-            )
-        )
-
-    def _tabulate_location(self, get_scale: Callable[[Component], Floats]) -> Tabulated:
         return self.tabulate_t_mixture(
             self.parameter.rows,
-            lambda component, _: (component.location, get_scale(component)),
+            lambda component, _: (component.location, component.y_new_scale),
             self.mu_tail_index,
-            self.make_rule(
-                lambda _, component: np.log(get_scale(component)) / _LOG_SCALE_PER_PANEL
-            ),
         )
 
     def tabulate_t_mixture(
@@ -80,17 +62,19 @@ class ConjugateMixture(Mixture, Solver):
         groups: Ints,
         get_location_scale: Callable[[Component, Ints], tuple[Floats, Floats]],
         tail_index: Floats,
-        rule: MixtureRule,
     ) -> Tabulated:
         """Tabulate variables that are t(ν) given x; variable i belongs to group `groups[i]`.
 
         `get_location_scale` takes the components and the variables' indices.
         """
+        segments, weights, components = self._rule
 
         def make_log_pdf(variables: Ints) -> LogFunction:
-            owner, weights, components = rule.select_groups(groups[variables])
-            location, scale = get_location_scale(components, variables[owner, None])
-            terms = Terms.from_matrices(len(variables), owner, weights / scale, location, 1 / scale)
+            row, panel = segments.get_entry_indices(groups[variables])
+            location, scale = get_location_scale(components[panel], variables[row, None])
+            terms = Terms.from_matrices(
+                len(variables), row, weights[panel] / scale, location, 1 / scale
+            )
             nu = self.nu[groups[variables], None]
             return lambda rows, y: np.log(terms.sum_kernel(compute_t_kernel, rows, y, nu[rows]))
 
