@@ -9,8 +9,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache, lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 _PREFIX_EXPONENTS = dict(
@@ -61,6 +59,8 @@ _SYMBOLS |= {
 }
 TEMPERATURE_SCALES = {"C": "°C", "F": "°F", "K": "K"}
 _BRACKETED = re.compile(r"[(\[\uff08] ?([^()\[\]\uff08]*?) ?[)\]\uff09]$")
+# After a number, as in "30 min" or "100 uM", a unit names a time point or a dose.
+_QUANTITY_OR_WORD_BREAK = re.compile(r"\d+[ _]?[^\W\d_]*|[\W_]|(?<=[a-z]{2})(?=[A-Z][a-z])")
 # Pint evaluates expressions, so it is given only names, products and small powers.
 _PINT_TERM = re.compile(r"([%‰]|°?[^\W\d¹²³]{1,30})\^?(-[123]|[23])?")
 _PRODUCT_SIGN = re.compile(r"[ ·⋅*]+")
@@ -77,20 +77,6 @@ def is_unit(text: str) -> bool:
 def is_pint_unit(text: str) -> bool:
     """Return whether Pint knows `text` as a unit. This loads Pint."""
     return _parse_with_pint(text) is not None
-
-
-def may_be_unit_name(word: str) -> bool:
-    """Return whether `word` ends in a name in Pint's definitions. This does not load Pint."""
-    names = _read_pint_names()
-    return word.endswith(names) or word.removesuffix("s").endswith(names)
-
-
-@cache
-def _read_pint_names() -> tuple[str, ...]:
-    spec = find_spec("pint")
-    assert spec is not None and spec.origin is not None
-    definitions = Path(spec.origin).with_name("default_en.txt").read_text(encoding="utf-8")
-    return tuple(set(re.findall(r"\b[a-z]{3,}\b", re.sub("#.*", "", definitions).lower())))
 
 
 def get_base_unit(unit: str) -> str:
@@ -161,21 +147,14 @@ def parse_unit_word(word: str) -> str | None:
     return next(filter(is_unit, [word, *variants]), None)
 
 
-def parse_unit_suffix(heading: str) -> str | None:
-    """Return the common unit that a heading implies without stating it: t_ms, timeMs, conc_mg_L."""
-    text = heading[-60:].strip()
-    # Brackets with more text in or after them: "t (ms, mean)", "t (s) mean".
-    if inner := re.search(r".[(\[]([^()\[\],; ]+)[)\],; ].+", text):
-        return parse_unit_word(inner[1])
-    text = re.sub(r"(?<=[a-z]{2})[A-Z](?=[a-z]+$)", lambda match: f"_{match[0].lower()}", text)
-    *_, previous, last = ["", "", *(word for word in re.split(r"[_. /]+", text) if word != "per")]
-    unit = TEMPERATURE_SCALES.get(last) or parse_unit_word(last)
-    # After a number, as in "30 min" or "100 uM", a unit names a time point or a dose.
-    if unit is None or previous.isdecimal():
-        return None
-    # In min_ms and time_in_ms the previous word is not a numerator.
-    is_quotient = is_unit(previous) and get_base_unit(previous) not in ("s", "in")
-    return f"{previous}/{unit}" if is_quotient else unit
+def split_heading_words(heading: str) -> set[str]:
+    """Return the words of `heading`. Single letters and common units keep their case."""
+    return {
+        TEMPERATURE_SCALES.get(word)
+        or parse_unit_word(word)
+        or (word.lower() if len(word) > 1 else word)
+        for word in filter(None, _QUANTITY_OR_WORD_BREAK.split(heading[-60:]))
+    }
 
 
 def _split_prefixes(unit: str) -> tuple[str, Fraction]:

@@ -12,6 +12,7 @@ quiet: false
 # Reading. What is left out is worked out from the file.
 column: time
 all_columns: false
+same_unit: false
 # by: [site, year]
 where: ["time < 100"]
 left_censored: [none]

@@ -9,14 +9,14 @@ import numpy as np
 from bayesnorm.analysis.fit import Fit
 from bayesnorm.analysis.fitted_groups import FittedGroups, Prior, fit_groups
 from bayesnorm.data.dataset import Dataset, GroupedRows, Groups, select_group_rows
-from bayesnorm.errors import BadUsage, Refusal, format_names, format_option
+from bayesnorm.data.unit_agreement import pair_compared_groups, require_common_unit
+from bayesnorm.errors import BadUsage, Refusal, format_option
 from bayesnorm.numerics.arrays import Ints, make_texts
 from bayesnorm.options.schema import Settings, format_option_name, list_options
 from bayesnorm.options.validation import needs_data
 from bayesnorm.posterior.models import select_model
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.reading.formats.process_status import check_process_statuses
-from bayesnorm.units import get_conversion_factor, parse_unit_suffix
 
 
 def inherit_model_options(fits: Sequence[Fit], settings: Settings) -> Settings:
@@ -61,7 +61,10 @@ def merge_fits(fits: Mapping[str, Fit], settings: Settings) -> FittedGroups:
             f" {format_option('equal_variance', True)}."
         )
     groups = Groups.concatenate([data.groups for data in datasets]).drop_out_of_spec_counts()
-    _require_one_unit(groups)
+    advice = "Give bayesnorm.compare() the data in place of the fits, and it converts them"
+    require_common_unit(
+        groups, pair_compared_groups(groups), settings.log, settings.same_unit, advice
+    )
     offsets = np.cumsum([0, *(len(data.groups) for data in datasets)])
     data = Dataset(
         groups=groups,
@@ -96,22 +99,6 @@ def _extract_part(name: str, fitted: FittedGroups) -> tuple[Dataset, NormalInvCh
         replace(data, groups=replace(data.groups, label=names, source=names, within=within)),
         prior,
     )
-
-
-def _require_one_unit(groups: Groups) -> None:
-    """A unit that a heading only ends in counts if the other side has one too."""
-    first_rows: dict[str | None, int] = {}
-    for row, within in enumerate(groups.within):
-        pair = [first_rows.setdefault(within, row), row]
-        stated = groups.unit[pair]
-        implied = [parse_unit_suffix(heading or "") for heading in groups.column[pair]]
-        units = [unit or suffix for unit, suffix in zip(stated, implied, strict=True)]
-        if units[0] != units[1] and (any(stated) or get_conversion_factor(*units) not in (None, 1)):
-            names = format_names(unit or "none" for unit in units)
-            raise Refusal(
-                f"the fits are in different units: {names}. "
-                "Give the data to bayesnorm.compare(), which converts stated units."
-            )
 
 
 def _concatenate_rows(parts: Sequence[GroupedRows | None], offsets: Ints) -> GroupedRows | None:

@@ -8,6 +8,7 @@ import numpy as np
 from bayesnorm.analysis.fitted_groups import Prior
 from bayesnorm.data.dataset import Dataset, Groups
 from bayesnorm.data.history import Prefixes, SeriesStatistics
+from bayesnorm.data.unit_agreement import require_common_unit
 from bayesnorm.errors import Refusal, format_count, format_names, format_option, quote_text
 from bayesnorm.options.schema import Settings
 from bayesnorm.report.saved import parse_summary, read_summary
@@ -21,6 +22,7 @@ class PriorChain:
         source = settings.prior_from
         self._name = source if isinstance(source, str) else "the earlier fit"
         self._allows_repeated_data = settings.allow_repeated_data
+        self._same_unit = settings.same_unit
         saved = parse_summary(source) if isinstance(source, dict) else read_summary(self._name)
         if saved.posterior is None:
             raise Refusal(
@@ -36,7 +38,7 @@ class PriorChain:
                 f"{remedy} {log}."
             )
         assert saved.data.history is not None
-        self._earlier, self._has_units = saved.data, saved.has_units
+        self._earlier = saved.data
         self.history = saved.data.history
         self.prior = Prior(saved.posterior, saved.data.groups if saved.data.grouped else None)
 
@@ -58,7 +60,7 @@ class PriorChain:
         """Refuse data with other groups or units, and data that the prior already holds."""
         if self._earlier.grouped:
             self._require_same_groups(data)
-        self._require_same_units(data.groups, reporter)
+        self._require_same_units(data.groups)
         old_columns = set(filter(None, self._earlier.groups.column))
         new_columns = set(filter(None, data.groups.column))
         if old_columns and new_columns and not old_columns & new_columns:
@@ -81,40 +83,19 @@ class PriorChain:
         if not set(self._earlier.groups.label) & set(data.groups.label):
             raise Refusal(f"{self._name} has none of the data's groups. Check {by}.")
 
-    def _require_same_units(self, groups: Groups, reporter: StatusReporter) -> None:
-        old_units = dict(zip(self._earlier.groups.label, self._earlier.groups.unit, strict=True))
-        keys = groups.label if self._earlier.grouped else [""] * len(groups)
-        changes = {
-            (old_units[key], unit)
-            for key, unit in zip(keys, groups.unit, strict=True)
-            if key in old_units and old_units[key] != unit
-        }
-        for old, new in sorted(changes, key=repr):
-            if old and new:
-                raise Refusal(
-                    f"{self._name} is in {quote_text(old)}, but the data are in {quote_text(new)}. "
-                    f"Give the data's first value in {quote_text(old)}; the others are converted."
-                )
-        self._require_same_heading_units(groups)
-        if changes and self._has_units:
-            old, new = min(changes, key=repr)
-            subject, other = ("the prior is", "the data") if old else ("the data are", "the prior")
-            reporter.add_note(
-                f"{subject} in {quote_text(old or new)}; {other}, with no unit, must be so too."
-            )
-
-    def _require_same_heading_units(self, groups: Groups) -> None:
-        """Refuse headings that imply different units, such as 'len (cm)' and 'len_mm'."""
-        from bayesnorm.units import get_conversion_factor, parse_unit_suffix
-
-        kinds = [set(zip(g.column, g.unit, strict=True)) for g in (self._earlier.groups, groups)]
-        if len(kinds[0]) == len(kinds[1]) == 1 and kinds[0] != kinds[1]:
-            old, new = (unit or parse_unit_suffix(name or "") for [(name, unit)] in kinds)
-            if old and new and get_conversion_factor(new, old) not in (None, 1):
-                raise Refusal(
-                    f"by the headings, {self._name} is in {quote_text(old)}, but the data are "
-                    f"in {quote_text(new)}. Convert the data, and rename their column."
-                )
+    def _require_same_units(self, groups: Groups) -> None:
+        earlier = self._earlier.groups
+        indices = {label: index for index, label in enumerate(earlier.label)}
+        labels = groups.label if self._earlier.grouped else [""] * len(groups)
+        pairs = [
+            (indices[label], index)
+            for index, label in enumerate(labels, len(earlier))
+            if label in indices
+        ]
+        advice = f"Convert the data to the unit of {self._name}"
+        require_common_unit(
+            Groups.concatenate([earlier, groups]), pairs, self._earlier.log, self._same_unit, advice
+        )
 
     def _refuse_repeated_data(self, data: Dataset) -> None:
         """Refuse data that equal an earlier batch, or start with one.

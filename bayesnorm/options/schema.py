@@ -101,6 +101,7 @@ class Settings:
         default=(),
     )
     all_columns: bool = _declare_switch("rows", "Take every numeric column, each as a group.")
+    same_unit: bool = _declare_switch("rows", "The sources share a unit, whatever their headings.")
     by: tuple[str, ...] = _declare_option(
         "rows", str, "NAME|N", "Column that labels the groups.", default=()
     )
@@ -381,7 +382,12 @@ def list_options(*topics: str) -> tuple[str, ...]:
 
 
 # The options that decide what is read from DATA.
-READING_OPTIONS = (*list_options("rows", "reading"), "within", "pair_by", "batch")
+# `same_unit` also applies to fits and to summary statistics.
+READING_OPTIONS = tuple(
+    name
+    for name in (*list_options("rows", "reading"), "within", "pair_by", "batch")
+    if name != "same_unit"
+)
 
 
 def format_option_name(name: str) -> str:

@@ -40,6 +40,7 @@ class ReadOptions:
 
     column: tuple[str, ...] = ()
     all_columns: bool = False
+    same_unit: bool = False
     by: tuple[str, ...] = ()
     within: tuple[str, ...] = ()
     baseline: str | None = None

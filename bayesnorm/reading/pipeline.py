@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesnorm.data.dataset import Dataset, Groups, PairedData
+from bayesnorm.data.unit_agreement import pair_compared_groups, require_common_unit
 from bayesnorm.errors import BadUsage, LineError, Refusal, format_option
 from bayesnorm.numerics.arrays import Ints
 from bayesnorm.reading.aggregation.groups import (
@@ -32,7 +33,7 @@ from bayesnorm.reading.table import (
     TemporaryDiskError,
     guard_temporary_disk,
 )
-from bayesnorm.reading.validation.units import align_units, require_common_unit
+from bayesnorm.reading.validation.units import align_units
 from bayesnorm.reporter import StatusReporter
 
 
@@ -90,7 +91,14 @@ def _read_sources(
     notes = list(check_process_statuses(statuses, options.is_gate))
     dataset = build_dataset(results)
     if options.is_comparison:
-        require_common_unit(dataset.groups)
+        require_common_unit(
+            dataset.groups,
+            pair_compared_groups(dataset.groups),
+            options.log,
+            options.same_unit,
+            "Write each value with its unit, or convert them",
+            is_same_table=len(sources) == 1,
+        )
     for note in (*notes, *generate_notes(results, dataset.groups)):
         reporter.add_note(note)
     return dataset, results

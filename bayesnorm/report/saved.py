@@ -44,8 +44,6 @@ class SavedSummary:
         The model's name.
     posterior
         Each group's conjugate posterior, proper or not; None under any other model.
-    has_units
-        Whether the summary has the key `unit`.
     settings
         The saved options, by name.
     """
@@ -54,7 +52,6 @@ class SavedSummary:
     model: str
     prior: NormalInvChi2
     posterior: NormalInvChi2 | None
-    has_units: bool
     settings: dict[str, Any]
 
 
@@ -123,7 +120,6 @@ def parse_summary(document: Record) -> SavedSummary:
         model=model_name,
         prior=_parse_distribution(priors, "0"),
         posterior=_parse_posterior(records, len(fitted_records)) if model.is_conjugate else None,
-        has_units="unit" in first["data"],
         settings=_parse_settings(document, first),
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import bayesnorm
 from tests.reading.datasets import get_refusal, read_text
 
 
@@ -51,6 +52,7 @@ def write_files(first, second):
         ("Time (Msec)\n980\n1020\n", "Time (Seconds)\n1.1\n1.3\n", 200),
         ("t (microseconds)\n980\n1020\n", "t (milliseconds)\n1.1\n1.3\n", 200),
         ("x (mm)\n49\n51\n", "x (inches)\n1.9\n2.1\n", 0.8),
+        ("x\n(yards)\n1\n3\n", "x\n(feet)\n3\n15\n", 1),
         ("x (yards)\n1\n3\n", "x (feet)\n3\n15\n", 1),
         ("c (ug L-1)\n980\n1020\n", "c (mg·L⁻¹)\n1.1\n1.3\n", 200),
         ("M (N·m)\n980\n1020\n", "M (kN m)\n1.1\n1.3\n", 200),
@@ -85,15 +87,14 @@ def test_files_are_compared_in_unit_of_first(cli, first, second, difference):
         ("conc_ug_L", "conc_mg_L"),
         ("w_kg", "w_lb"),
         ("LENGTH (MM)", "LENGTH (CM)"),
-        ("len\n(inches)", "len\n(feet)"),
+        ("t\n(Millisekunden)", "t\n(Sekunden)"),
         ("t (ms) mean", "t (s) mean"),
         ("c (mg/kg dry)", "c (ug/kg dry)"),
         ("len_inches", "len_mm"),
-        ("Length in feet", "Length in meters"),
+        ("ns_per_op", "ms_per_op"),
+        ("d_km", "d_miles"),
         ("temp_C", "temp_F"),
         ("Length/mm", "Length (cm) after"),
-        ("t (ms)", "t"),
-        ("t (ms)", "t (Sekunden)"),
         ("t (ms)", "t (g)"),
         ("T (°C)", "T (degF)"),
         ("T (K)", "T (°C)"),
@@ -105,6 +106,63 @@ def test_unconverted_units_are_refused_at_any_magnitude(cli, first, second):
         write_files(f"{first}\n980\n1020\n", f"{second}\n{values}")
         assert "unit" in cli.run_expecting_error("compare", "a", "b")
         assert "unit" in cli.run_expecting_error("compare", "b", "a")
+
+
+UNKNOWN_UNIT_HEADINGS = [
+    ("Zeit (Millisekunden)", "Zeit (Sekunden)"),
+    ("t (ms)", "t (Sekunden)"),
+    ("t (ms)", "t"),
+    ("req_per_s", "kreq_per_s"),
+    ("kops (mean)", "ops (mean)"),
+    ("old", "new"),
+]
+
+
+@pytest.mark.usefixtures("cli")
+@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize("route", ["data", "fits", "prior"])
+@pytest.mark.parametrize(("first", "second"), UNKNOWN_UNIT_HEADINGS)
+def test_different_headings_need_similar_magnitudes(first, second, route, log):
+    def combine(heading, factor, **options):
+        Path("a").write_text(f"{first}\n98\n102\n100\n")
+        Path("b").write_text(f"{heading}\n{97 * factor}\n{103 * factor}\n")
+        if route == "data":
+            return bayesnorm.compare("a", "b", log=log, **options)
+        earlier = bayesnorm.fit("a", log=log)
+        if route == "fits":
+            return bayesnorm.compare(earlier, bayesnorm.fit("b", log=log), **options)
+        return bayesnorm.fit("b", prior_from=earlier, log=log, **options)
+
+    for factor in (0.47, 2.1):
+        with pytest.raises(bayesnorm.Refusal, match="same_unit=True"):
+            combine(second, factor)
+    assert combine(second, 1.9) and combine(second, 3, same_unit=True) and combine(first, 3)
+
+
+def test_columns_of_one_table_are_refused_only_for_units():
+    def compare_columns(first, second):
+        data = {first: [12, 13, 11.5], second: [1.1, 1, 1.2]}
+        return bayesnorm.compare(data, all_columns=True, paired=False)
+
+    for headings in [("old", "new"), ("before", "after (v2)"), ("a (Sek)", "b (Sek)"), "AB"]:
+        assert compare_columns(*headings).difference.median < -10
+    for headings in [("inches", "feet"), ("ns_per_op", "ms_per_op"), ("l (Zoll)", "l (Fuß)")]:
+        with pytest.raises(bayesnorm.Refusal, match="different units"):
+            compare_columns(*headings)
+
+
+def test_fits_and_priors_in_rare_units_are_not_mixed():
+    inches = bayesnorm.fit({"x (inches)": [11, 12, 14]})
+    feet = {"x (feet)": [10, 13, 14]}
+    with pytest.raises(bayesnorm.Refusal, match="are in different units"):
+        bayesnorm.compare(inches, bayesnorm.fit(feet), same_unit=True)
+    with pytest.raises(bayesnorm.Refusal, match="are in different units"):
+        bayesnorm.fit(feet, prior_from=inches)
+
+
+def test_fit_with_heading_compares_with_fit_without_one():
+    comparison = bayesnorm.compare(bayesnorm.fit({"t_ms": [1, 2, 3]}), bayesnorm.fit([2, 3, 4]))
+    assert comparison.difference.median == pytest.approx(1)
 
 
 def test_limit_with_other_unit_suffix_is_refused():

@@ -1,0 +1,159 @@
+"""Whether two sets of values share a unit: files, columns, limits, fits or a stored summary."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesnorm.data.dataset import Groups
+from bayesnorm.errors import Refusal, format_option, quote_text
+from bayesnorm.units import (
+    TEMPERATURE_SCALES,
+    get_bracketed_text,
+    get_conversion_factor,
+    is_pint_unit,
+    is_unit,
+    split_heading_words,
+)
+
+
+class Heading(NamedTuple):
+    """A column's name, and the unit that its values are known to have; each may be ""."""
+
+    name: str
+    unit: str
+
+    def __str__(self) -> str:
+        name = quote_text(self.name) if self.name else "a column without a heading"
+        return f"{name} in {quote_text(self.unit)}" if self.unit else name
+
+    @property
+    def stated_unit(self) -> str:
+        """The known unit, or else the text in brackets. A single letter there is a label."""
+        text = get_bracketed_text(self.name)
+        return self.unit or (text if len(text) > 1 else "")
+
+    @property
+    def words(self) -> set[str]:
+        """The words of the name, and the unit."""
+        return split_heading_words(self.name) | ({self.unit} - {""})
+
+
+def resolve_unit_factor(
+    heading: Heading,
+    reference: Heading,
+    same_unit: bool,
+    is_magnitude_different: bool = False,
+    is_same_table: bool = True,
+) -> float | None:
+    """Return the factor to the unit of `reference`, or None if the units are taken to be equal.
+
+    Parameters
+    ----------
+    same_unit
+        The user's option. It overrides each refusal, but no conversion.
+    is_magnitude_different
+        Whether the magnitudes of the values suggest different units.
+    is_same_table
+        The columns of a table always have different names, so there only stated units count.
+
+    Raises
+    ------
+    Refusal
+        If the units differ and do not convert, or may differ and are not known.
+    """
+    unit, target = heading.stated_unit, reference.stated_unit
+    has_unit = bool(heading.unit or reference.unit)
+    if heading == reference or (unit == target and has_unit):
+        return None
+    # Pint is slow to load, and is asked about equal texts only where its answer matters.
+    are_known = (
+        bool(unit and target)
+        and (unit != target or is_magnitude_different)
+        and all(side.unit or is_pint_unit(side.stated_unit) for side in (heading, reference))
+    )
+    if are_known and (factor := get_conversion_factor(unit, target)):
+        return float(factor)
+    if same_unit:
+        return None
+    if are_known:
+        raise Refusal(
+            f"the unit {quote_text(target)} does not convert by a factor to {quote_text(unit)}. "
+            "Convert one to the other, or correct the headings."
+        )
+    advice = "State each unit in brackets in its heading, as in 'time (ms)'"
+    for words in product(sorted(reference.words - heading.words), heading.words - reference.words):
+        if _are_different_units(*words, is_magnitude_different):
+            raise Refusal(
+                f"{reference} and {heading} imply different units, {quote_text(words[0])} and "
+                f"{quote_text(words[1])}, but only a stated unit is converted. {advice}."
+            )
+    has_different_text = unit != target and (has_unit or bool(unit and target))
+    has_different_name = not is_same_table and heading.name.lower() != reference.name.lower()
+    if is_magnitude_different and (has_different_text or has_different_name):
+        raise Refusal(
+            f"{reference} and {heading} may be in different units. {advice}; or, if they share "
+            f"one, add {format_option('same_unit', True)}."
+        )
+    return None
+
+
+def _are_different_units(first: str, second: str, allows_rare_units: bool) -> bool:
+    """Return whether two words are units of one dimension, but of different sizes.
+
+    Pint is asked only if one is a common unit, other than the label A or B, or else if
+    `allows_rare_units` and neither is as short as old and new.
+    """
+    words = {first, second}
+    if words <= {*TEMPERATURE_SCALES.values()}:
+        return True
+    is_candidate = any(map(is_unit, words - {"A", "B"})) or (
+        allows_rare_units and min(map(len, words)) > 3
+    )
+    return is_candidate and get_conversion_factor(first, second) not in (None, 1)
+
+
+def require_common_unit(
+    groups: Groups,
+    pairs: Iterable[tuple[int, int]],
+    is_log: bool,
+    same_unit: bool,
+    advice: str,
+    is_same_table: bool = False,
+) -> None:
+    """Refuse `pairs` of indices into `groups` that are, or may be, in different units.
+
+    A group's magnitude is its root mean square or, if `is_log`, its geometric mean. A change of
+    unit scales all groups, so two headings are judged by the median ratio of their magnitudes.
+    `advice` ends the message for units that would convert.
+    """
+    moments = groups.statistics.moments
+    log_magnitudes = moments.mean.high
+    if not is_log:
+        spread = moments.scale * np.sqrt(moments.m2 / moments.n)
+        log_magnitudes = np.log(np.hypot(moments.mean.high, spread))
+    headings = [
+        Heading(name or "", unit or "")
+        for name, unit in zip(groups.column, groups.unit, strict=True)
+    ]
+    log_ratios: dict[tuple[Heading, Heading], list[float]] = defaultdict(list)
+    for first, second in pairs:
+        log_ratio = log_magnitudes[second] - log_magnitudes[first]
+        log_ratios[headings[first], headings[second]] += [] if np.isnan(log_ratio) else [log_ratio]
+    for (reference, heading), values in log_ratios.items():
+        is_magnitude_different = abs(np.median(values or [0])) > np.log(2)
+        if resolve_unit_factor(
+            heading, reference, same_unit, is_magnitude_different, is_same_table
+        ) not in (None, 1):
+            raise Refusal(f"{reference} and {heading} are in different units. {advice}.")
+
+
+def pair_compared_groups(groups: Groups) -> list[tuple[int, int]]:
+    """Pair the index of the first group of each comparison with that of each of its groups."""
+    first_indices: dict[str | None, int] = {}
+    return [
+        (first_indices.setdefault(within, index), index)
+        for index, within in enumerate(groups.within)
+    ]
