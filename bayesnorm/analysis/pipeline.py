@@ -17,7 +17,7 @@ from bayesnorm.analysis.result import Result
 from bayesnorm.bounds import Bound
 from bayesnorm.data.dataset import Dataset, Groups
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.errors import format_command
+from bayesnorm.errors import Refusal, format_command
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.options.schema import OPTIONS, Settings
 from bayesnorm.posterior.models import select_model
@@ -33,7 +33,7 @@ _READ_OPTION_NAMES = [option.name for option in fields(ReadOptions) if option.na
 # These name a model or batches, or need a model other than that of batches.
 _OPTIONS_EXCLUDING_FILE_BATCHES = (
     *("model", "batch", "rounded", "paired", "pair_by", "equal_variance"),
-    *("sigma0", "prior_from", "stats"),
+    *("sigma0", "prior_from"),
 )
 
 ResultType = TypeVar("ResultType", bound=Result)
@@ -59,6 +59,8 @@ class Pipeline:
         """Fit the normal model, for posterior predictive checks."""
         fit = self.run_fit()
         fit.fitted.require_conjugate(format_command("check"))
+        if fit.fitted.data.sketch is None:
+            raise Refusal(f"{format_command('check')} needs the values, not their mean and sd.")
         return Check(fit.settings, fit.notes, fit.fitted)
 
     @np.errstate(all="ignore")

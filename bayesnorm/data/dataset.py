@@ -151,12 +151,15 @@ class ProcessStatus:
         The Go packages whose output has a header, but no closing PASS or ok line.
     has_closing_line
         Whether any Go package has that line.
+    skipped
+        The benchmarks that chose not to run.
     """
 
     failed: tuple[str, ...] = ()
     exit_codes: frozenset[int | None] = frozenset()
     unfinished: tuple[str, ...] = ()
     has_closing_line: bool = False
+    skipped: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,11 @@ from bayesnorm.errors import (
     quote_text,
 )
 from bayesnorm.parallel import map_in_threads
-from bayesnorm.reading.aggregation.groups import SourceResult, finalize_aggregate
+from bayesnorm.reading.aggregation.groups import (
+    SourceResult,
+    finalize_aggregate,
+    format_source_name,
+)
 from bayesnorm.reading.aggregation.label_runs import attach_labels
 from bayesnorm.reading.aggregation.moments import (
     Aggregate,
@@ -31,7 +35,14 @@ from bayesnorm.reading.aggregation.moments import (
 from bayesnorm.reading.aggregation.prefixes import PrefixAccumulator
 from bayesnorm.reading.aggregation.series import SeriesSpool
 from bayesnorm.reading.aggregation.spec_counts import SpecCounter
-from bayesnorm.reading.batch import ParsedBatch, ValueBatch, parse_batch, parse_keys
+from bayesnorm.reading.batch import (
+    ParsedBatch,
+    ValueBatch,
+    parse_batch,
+    parse_column_labels,
+    parse_keys,
+)
+from bayesnorm.reading.inference.columns import ColumnCondition
 from bayesnorm.reading.inference.plan import ReadPlan
 from bayesnorm.reading.parsing.cells import format_cell
 from bayesnorm.reading.parsing.labels import Key
@@ -87,6 +98,7 @@ class _BatchResult:
     filtered: Counter[Key]
     excluded_ranges: Sequence[ExcludedRange]
     has_converted_values: bool
+    unmatched_conditions: set[ColumnCondition]
 
 
 class TableScan:
@@ -105,6 +117,7 @@ class TableScan:
         self._samples: list[RowSample] = []
         self._filtered = Counter[Key]()
         self._excluded_ranges = merge_ranges(plan.schema.excluded_ranges)
+        self._unmatched_conditions = plan.encoded_conditions
         self._row_count = 0
         self._has_converted_values = False
 
@@ -129,6 +142,14 @@ class TableScan:
             raise LineError(
                 error.line, (error.description if hint.is_likely else error.problem) + hint.text
             ) from None
+        for note in plan.schema.notes:
+            reporter.add_note(f"{format_source_name(name)}: {note}")
+        if texts := sorted(condition.text for _, condition in self._unmatched_conditions):
+            raise Refusal(
+                f"no row has the label in {format_names(texts)}, perhaps because the guessed "
+                f"encoding {plan.schema.guessed_encoding} is wrong. Name the file's "
+                f"{format_option('encoding')}."
+            )
         if self._row_count == self._filtered.total():
             raise (
                 _create_empty_filter_error(plan)
@@ -182,6 +203,7 @@ class TableScan:
             self._add_values(result.values)
         if result.excluded_ranges:
             self._excluded_ranges = merge_ranges([*self._excluded_ranges, *result.excluded_ranges])
+        self._unmatched_conditions &= result.unmatched_conditions
         self._filtered.update(result.filtered)
         self._has_converted_values |= result.has_converted_values
         self._row_count += result.row_count
@@ -259,6 +281,7 @@ def _process_job(plan: ReadPlan, job: _Job) -> _BatchResult:
             else None,
             occurrences=list(find_occurrences(batch, plan)),
             filtered=_count_filtered_rows(batch, plan),
+            unmatched_conditions=_find_unmatched_conditions(batch, plan),
             excluded_ranges=batch.records.excluded_ranges,
             has_converted_values=any(
                 np.any(numbers.is_converted) for numbers in batch.values.numbers
@@ -305,6 +328,15 @@ def _has_rounded_values(batch: ParsedBatch, plan: ReadPlan) -> bool:
     return bool(batch.records.parsed) or any(
         isinstance(cells, Mixed) or not pa.types.is_floating(cells.type) for cells in columns
     )
+
+
+def _find_unmatched_conditions(batch: ParsedBatch, plan: ReadPlan) -> set[ColumnCondition]:
+    """Return those of `plan.encoded_conditions` whose label no row of the batch has."""
+    return {
+        (index, condition)
+        for index, condition in plan.encoded_conditions
+        if condition.label not in parse_column_labels(batch.records, plan, index)[0].to_pylist()
+    }
 
 
 def _count_filtered_rows(batch: ParsedBatch, plan: ReadPlan) -> Counter[Key]:

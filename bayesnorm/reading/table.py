@@ -77,6 +77,12 @@ class Schema:
         In benchmark output, the indices of the wall time and of the columns that name a benchmark.
     file_column
         In a directory, the index of the last column, which holds the name of each row's file.
+    notes
+        What the user should know about how the file was read.
+    guessed_encoding
+        The text's encoding, if neither an option nor the bytes themselves establish it.
+    has_summaries
+        Whether the format holds n, mean and sd in place of values, as `stats` would state.
     zero_advice
         The advice for a value of 0 on the log scale.
     full_names
@@ -94,6 +100,9 @@ class Schema:
     default_column: int | None = None
     default_keys: tuple[int, ...] = ()
     file_column: int | None = None
+    notes: Sequence[str] = ()
+    guessed_encoding: str | None = None
+    has_summaries: bool = False
     zero_advice: str = ""
     full_names: Mapping[str, str] = field(default_factory=dict)
     process_status: ProcessStatus = field(default_factory=ProcessStatus)

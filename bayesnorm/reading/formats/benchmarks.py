@@ -17,11 +17,14 @@ from bayesnorm.units import get_conversion_factor
 
 Run = dict[str, Any]
 
+_WALL_CLOCK = "time_wall_clock"
+_HYPERFINE_UNITS = {"second": "s", "byte": "B"}
+
 GO_RESULT = re.compile(
     r"(?m)^(Benchmark\S*)[ \t]+(\d+)((?:[ \t]+(?:[-+.\deE]+|NaN|[-+]?Inf) \S+)+)[ \t\r]*$"
 )
 # What remains of a result line when a benchmark prints between its name and its metrics.
-_GO_SPLIT_RESULT = re.compile(r"(?:Benchmark\S*\s.*|\s*\d+\s+\S+|.*\d\t *\S+) ns/op")
+_GO_SPLIT_RESULT = re.compile(r"(?:Benchmark\S*\s.*|\s*\d+\s+\S+|.*\d\t *\S+) \S+/op")
 _GO_CONFIGURATION = re.compile(r"([a-z][^\sA-Z:]*):(?:\s+(.*?))?\s*$")
 _GO_SUCCESS = re.compile(r"PASS\s*$|ok\s")
 _GO_FAILURE = re.compile(r"--- FAIL: (\S+)|^FAIL\b[ \t]*(\S*)|^(?:panic|fatal error): ")
@@ -57,7 +60,9 @@ def open_benchmark_json(document: dict[str, Any]) -> RecordReader | None:
     """Read the JSON of hyperfine, Google Benchmark or pytest-benchmark, or return None."""
     try:
         if isinstance(document.get("results"), list):
-            return _read_hyperfine(document["results"])
+            return _read_hyperfine(
+                document["results"], document.get("primary_metric") or _WALL_CLOCK
+            )
         if isinstance(document.get("benchmarks"), list):
             read_entries = _read_google_benchmark if "context" in document else _read_pytest
             return read_entries(document["benchmarks"])
@@ -79,42 +84,52 @@ def _disambiguate_names(names: Sequence[str], full_names: Sequence[str]) -> list
     return labels
 
 
-def _read_hyperfine(results: list[dict[str, Any]]) -> RecordReader:
+def _read_hyperfine(results: list[dict[str, Any]], metric: str) -> RecordReader:
     names = [" ".join((result.get("name") or result["command"]).splitlines()) for result in results]
-    parameter_sets = [result.get("parameters") or {} for result in results]
+    parameter_sets = list(map(_get_hyperfine_parameters, results))
     full_names = []
     for name, parameters in zip(names, parameter_sets, strict=True):
         settings = ", ".join(f"{key}={value}" for key, value in parameters.items())
         full_names.append(f"{name} ({settings})" if settings else name)
     labels = _disambiguate_names(names, full_names)
-    runs, failed, all_codes = [], [], set[int | None]()
+    field = "time" if metric == _WALL_CLOCK else metric
+    runs, failed, all_codes, units = [], [], set[int | None](), set[Any]()
     for label, parameters, result in zip(labels, parameter_sets, results, strict=True):
-        times, exit_codes = _get_hyperfine_runs(result)
-        fields = {key: value for key, value in parameters.items() if key not in ("command", "time")}
-        runs += [{"command": label, "time": float(time)} | fields for time in times]
+        measurements, exit_codes = _get_hyperfine_runs(result, metric)
+        fields = {key: value for key, value in parameters.items() if key not in ("command", field)}
+        runs += [{"command": label, field: float(item["value"])} | fields for item in measurements]
+        units |= {
+            _HYPERFINE_UNITS.get(item.get("unit", ""), item.get("unit")) for item in measurements
+        }
         all_codes |= exit_codes
         if exit_codes != {0}:
             failed.append(label)
+    if len(units) > 1:
+        raise Refusal(f"{quote_text(metric)} is in several units. Export the runs again.")
     return _create_reader(
         "hyperfine",
         runs,
-        "time",
-        {"time": "s"},
+        field,
+        {field: units.pop()},
         zero_advice="hyperfine subtracts the shell's start-up, which can leave 0; run it with -N.",
         full_names=dict(zip(labels, full_names, strict=True)),
         process_status=ProcessStatus(tuple(failed), frozenset(all_codes)),
     )
 
 
-def _get_hyperfine_runs(result: dict[str, Any]) -> tuple[list[float], set[int | None]]:
-    """Return a command's times in seconds and its exit codes, under schema version 1 or 2."""
+def _get_hyperfine_parameters(result: dict[str, Any]) -> dict[str, Any]:
+    """Return a command's parameters, which schema version 2 wraps as {"value": "1"}."""
+    items = (result.get("parameters") or {}).items()
+    return {key: value["value"] if isinstance(value, dict) else value for key, value in items}
+
+
+def _get_hyperfine_runs(result: dict[str, Any], metric: str) -> tuple[list[Run], set[int | None]]:
+    """Return a command's measurements of `metric` as in schema version 2, and its exit codes."""
     if "measurements" not in result:
-        return result["times"], set(result.get("exit_codes") or [0])
-    times = [run["time_wall_clock"] for run in result["measurements"]]
-    if units := {time["unit"] for time in times} - {"second"}:
-        raise Refusal(f"time_wall_clock must be in seconds, but is in {format_names(units)}.")
-    exit_codes = {run.get("exit_code") for run in result["measurements"]}
-    return [time["value"] for time in times], exit_codes or {0}
+        times = [{"value": time, "unit": "second"} for time in result["times"]]
+        return times, set(result.get("exit_codes") or [0])
+    runs = result["measurements"]
+    return [run[metric] for run in runs], {run.get("exit_code") for run in runs} or {0}
 
 
 def _read_google_benchmark(entries: list[dict[str, Any]]) -> RecordReader:
@@ -134,20 +149,23 @@ def _read_google_benchmark(entries: list[dict[str, Any]]) -> RecordReader:
     labels = dict(zip(identities, _disambiguate_names(names, names), strict=True))
     unit = iterations[0].get("time_unit", "ns")
     has_mixed_units = any(entry.get("time_unit", unit) != unit for entry in iterations)
-    runs = []
+    runs, skipped = [], set()
     for entry in iterations:
         label, run_unit = labels[get_identity(entry)], entry.get("time_unit", unit)
+        if entry.get("skipped"):
+            skipped.add(label)
+            continue
         if not get_conversion_factor(run_unit, unit):
             raise Refusal(f"the time_unit of {quote_text(label)} is not a unit of time.")
         run = {"name": label} | {k: v for k, v in entry.items() if type(v) in (int, float)}
         for field in sorted(entry.keys() & {"real_time", "cpu_time"}):
             # As text with a unit, the time is converted like any cell, and that is reported.
             time = f"{entry[field]:.16e} {run_unit}" if has_mixed_units else float(entry[field])
-            run[field] = None if entry.get("error_occurred") or entry.get("skipped") else time
+            run[field] = None if entry.get("error_occurred") else time
         runs.append(run)
     failed = {labels[get_identity(entry)] for entry in iterations if entry.get("error_occurred")}
     units = {"real_time": unit, "cpu_time": unit}
-    status = ProcessStatus(tuple(sorted(failed)))
+    status = ProcessStatus(tuple(sorted(failed)), skipped=frozenset(skipped))
     return _create_reader("Google Benchmark", runs, "real_time", units, process_status=status)
 
 
@@ -155,17 +173,21 @@ def _read_pytest(entries: list[dict[str, Any]]) -> RecordReader:
     full_names = [str(entry.get("fullname", entry["name"])) for entry in entries]
     labels = _disambiguate_names([entry["name"] for entry in entries], full_names)
     statistics = {label: entry["stats"] for label, entry in zip(labels, entries, strict=True)}
-    if aggregated := [label for label, stats in statistics.items() if "data" not in stats]:
-        raise Refusal(
-            f"only statistics were kept of {format_names(aggregated)}. Run pytest again with "
-            "--benchmark-json or --benchmark-save-data."
+    names = dict(zip(labels, full_names, strict=True))
+    if not all("data" in stats for stats in statistics.values()):
+        runs = [
+            {"name": label, "n": stats["rounds"], "mean": stats["mean"], "sd": stats["stddev"]}
+            for label, stats in statistics.items()
+        ]
+        units = {"mean": "s", "sd": "s"}
+        return _create_reader(
+            "pytest-benchmark", runs, "mean", units, full_names=names, has_summaries=True
         )
     runs = [
         {"name": label, "time": float(time)}
         for label, stats in statistics.items()
         for time in stats["data"]
     ]
-    names = dict(zip(labels, full_names, strict=True))
     return _create_reader("pytest-benchmark", runs, "time", {"time": "s"}, full_names=names)
 
 
@@ -206,7 +228,7 @@ def open_go_text(lines: Sequence[str]) -> RecordReader:
             runs.append(_parse_go_result(result, line))
             configurations.append(configuration)
             run_lines.append(line)
-        elif " ns/op" in text and _GO_SPLIT_RESULT.match(text):
+        elif "/op" in text and _GO_SPLIT_RESULT.match(text):
             raise LineError(line, "this result was split by other output. Silence the benchmark.")
         elif text.strip():
             if setting := _GO_CONFIGURATION.match(text):
@@ -225,7 +247,7 @@ def open_go_text(lines: Sequence[str]) -> RecordReader:
     reader = _create_reader(
         "Go",
         runs,
-        "ns/op",
+        "ns/op" if any("ns/op" in run for run in runs) else list(runs[0])[2],  # the first metric
         {"ns/op": "ns", "B/op": "B"},
         key_fields=key_fields,
         excluded_ranges=excluded,

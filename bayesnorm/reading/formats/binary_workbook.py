@@ -1,13 +1,13 @@
-"""Read the percentages and exact times of an xls or xlsb workbook.
+"""Read the number formats and exact times of an xls or xlsb workbook.
 
 calamine reports only whether a cell's style is a time. So copies of the workbook are read in which
-no style is a time, and in which only the percent styles are.
+no style is a time, and in which only the styles of one number format are.
 """
 
 import io
 import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -17,8 +17,9 @@ from bayesnorm.errors import LineError
 from bayesnorm.reading.formats.cell_formats import (
     BUILTIN_PERCENT_FORMATS,
     Position,
-    convert_to_percentage,
-    is_percent_format,
+    apply_format,
+    is_duration,
+    parse_literal,
 )
 from bayesnorm.reading.parsing.cells import Cell
 
@@ -37,25 +38,28 @@ _XLSB_ID_OFFSET = 14
 
 
 def read_binary_formats(
-    content: bytes, sheet_name: str, cells: Sequence[Sequence[Cell]]
+    content: bytes, sheet_name: str, cells: Sequence[Sequence[object]]
 ) -> dict[Position, Cell]:
     """Return the cells that calamine misreads, given the sheet as calamine reads it."""
-    styles = _get_styles(content)
-    percent_ids = _find_percent_formats(styles, is_xlsb=content.startswith(b"PK"))
-    numbers = _read_restyled(content, sheet_name, time_ids=())
-    marked = _read_restyled(content, sheet_name, time_ids=percent_ids)
+    numbers = _read_restyled(content, sheet_name)
+    marked = [
+        (code, _read_restyled(content, sheet_name, format_id))
+        for format_id, code in _find_literal_formats(content).items()
+    ]
     overrides: dict[Position, Cell] = {}
     for row, values in enumerate(numbers):
         for column, value in enumerate(values):
-            is_time = isinstance(cells[row][column], timedelta)
+            cell = cells[row][column]
             if type(value) not in (int, float):
-                if is_time:
+                if is_duration(cell):
                     problem = "the sign of this time is unknown, since its style cannot be read."
                     raise LineError(row + 1, f"{problem} Save the workbook as xlsx.")
-            elif is_time:
+            elif is_duration(cell, value):
                 overrides[row, column] = timedelta(days=value)
-            elif isinstance(marked[row][column], timedelta):
-                overrides[row, column] = convert_to_percentage(value)
+            elif cell == value:
+                for code, sheet in marked:
+                    if is_duration(sheet[row][column]):
+                        overrides[row, column] = apply_format(value, code)
     return overrides
 
 
@@ -67,15 +71,19 @@ def _get_styles(content: bytes) -> bytes:
     return archive.read(_XLSB_STYLES) if _XLSB_STYLES in archive.namelist() else b""
 
 
-def _find_percent_formats(styles: bytes, is_xlsb: bool) -> set[int]:
-    format_ids = set(BUILTIN_PERCENT_FORMATS)
+def _find_literal_formats(content: bytes) -> dict[int, str]:
+    """Return, by id, the number formats that some style uses and that add text to the digits."""
+    styles, is_xlsb = _get_styles(content), content.startswith(b"PK")
+    codes = dict(BUILTIN_PERCENT_FORMATS)
     for record in (_XLSB_FORMAT if is_xlsb else _XLS_FORMAT).finditer(styles):
         is_narrow = not is_xlsb and record[3] is not None
         encoding, size = ("latin-1", 1) if is_narrow else ("utf-16-le", 2)
         code = styles[record.end() : record.end() + size * record["length"][0]]
-        if is_percent_format(code.decode(encoding, errors="replace")):
-            format_ids.add(int.from_bytes(record["id"], "little"))
-    return format_ids
+        codes[int.from_bytes(record["id"], "little")] = code.decode(encoding, errors="replace")
+    used_ids = {
+        int.from_bytes(styles[span], "little") for span in _iter_format_ids(styles, is_xlsb)
+    }
+    return {key: code for key, code in codes.items() if key in used_ids and parse_literal(code)}
 
 
 def _iter_format_ids(styles: bytes, is_xlsb: bool) -> Iterator[slice]:
@@ -86,12 +94,12 @@ def _iter_format_ids(styles: bytes, is_xlsb: bool) -> Iterator[slice]:
             yield slice(end - offset, end - offset + 2)
 
 
-def _read_restyled(content: bytes, sheet_name: str, time_ids: Collection[int]) -> list[list[Any]]:
-    """Read a sheet as if the formats `time_ids` were times, and all others General."""
+def _read_restyled(content: bytes, sheet_name: str, time_id: int = -1) -> list[list[Any]]:
+    """Read a sheet as if the format `time_id` were a time, and all others General."""
     is_xlsb = content.startswith(b"PK")
     styles = bytearray(original := _get_styles(content))
     for location in _iter_format_ids(original, is_xlsb):
-        is_time = int.from_bytes(styles[location], "little") in time_ids
+        is_time = int.from_bytes(styles[location], "little") == time_id
         styles[location] = _TIME_FORMAT if is_time else _GENERAL_FORMAT
     copy = io.BytesIO(b"" if is_xlsb else styles)
     if is_xlsb:

@@ -47,7 +47,8 @@ _MAX_TAIL_SIZE = 1 << 16
 _LAYOUT_OPTIONS = frozenset({"skip", "skip_footer", "header", "delimiter", "decimal", "encoding"})
 _LINE_WITH_DIGIT = re.compile(rb"(?m)^(?!#\D)[^\n\d]*\d.*\n")
 _SEPARATOR_DIRECTIVE = re.compile(rb'"?sep=([ -/:-~\t])"?[ ,;]*\n', re.IGNORECASE)
-_CONTROL_CHARACTERS = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1e]")
+# Data loggers pad text with NUL, so that counts only where it alternates with other bytes.
+_CONTROL_CHARACTERS = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1e]|\0(?=[^\0]\0)")
 
 
 @dataclass(frozen=True)
@@ -189,11 +190,11 @@ def _parse_delimiter(character: bytes, line: int) -> str:
 
 
 def _require_text(head: bytes) -> None:
-    if head.count(0) > len(head) // 3:
-        advice = format_option("encoding", "utf-16-le")
-        raise Refusal(f"this is not plain text. If it is UTF-16, add {advice} or utf-16-be.")
     if len(_CONTROL_CHARACTERS.findall(head)) > len(head) // 50 + 2:
-        raise Refusal("this is not text, a workbook or Parquet. Unpack it, or export it as CSV.")
+        raise Refusal(
+            "this is not text, a workbook or Parquet. Unpack it, export it as CSV, or name its "
+            f"encoding, as in {format_option('encoding', 'utf-16-le')}."
+        )
 
 
 def _require_digits(sample: LineBlock) -> None:

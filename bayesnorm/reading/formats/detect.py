@@ -1,6 +1,5 @@
 """Detect the format of a file from its first bytes. A new format needs a branch here."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -8,12 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 
-from bayesnorm.errors import LineError, Refusal
+from bayesnorm.errors import LineError, Refusal, format_option
 from bayesnorm.reading.formats.benchmarks import (
     GO_RESULT,
     open_benchmark_json,
     open_go_text,
-    parse_go_status,
 )
 from bayesnorm.reading.formats.delimited import DelimitedReader, open_delimited
 from bayesnorm.reading.formats.json import open_json_lines, open_json_list
@@ -25,6 +23,8 @@ from bayesnorm.reading.text.blocks import iter_blocks
 _MAX_DOCUMENT_SIZE = 100 << 20
 _PARQUET_SIGNATURES = (b"PAR1\x15", b"PAR1\x19")
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# A plain table whose labels start with "Benchmark" has none of these.
+_GO_MARKER = re.compile(rb"/op|goos: |Benchmark\S{0,200}-\d+\s")
 _JSON_START = re.compile(
     rb'\s*(?:\{\s*"|\[\s*(?:[\[{]|(?:"[^"]*"|null|NaN|[-+.\deE]+)\s*(?:,|\]\s*$)))'
 )
@@ -61,32 +61,26 @@ def open_file(
             yield open_delimited(blocks, first_part.options, first_part)
         else:
             encoding = options.encoding or source.detect_encoding()
-            options = replace(options, encoding=encoding)
-            yield _open_text(source.iter_utf8(encoding), options, is_directory_part)
+            chunks = source.iter_utf8(encoding)
+            text = _open_text(chunks, replace(options, encoding=encoding), is_directory_part)
+            if not options.encoding and not encoding.startswith("utf"):
+                advice = f"If labels look wrong, name the {format_option('encoding')}."
+                note = f"it is not UTF-8, so its encoding was guessed as {encoding}. {advice}"
+                schema = replace(text.schema, notes=[note], guessed_encoding=encoding)
+                text = replace(text, schema=schema)  # type: ignore[type-var]
+            yield text
 
 
 def _open_text(
     chunks: Iterator[bytes], options: ReadOptions, is_directory_part: bool
 ) -> TableReader:
-    head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    head = next(chunks, b"")
     chunks = chain([head], chunks)
     if _JSON_START.match(head):
         return _open_json(head, chunks, options, is_directory_part)
-    if b"/op" not in head or not GO_RESULT.search(head.decode(errors="replace")):
-        return open_delimited(iter_blocks(chunks), options)
-    content = _read_document(chunks)
-    lines = content.decode(errors="replace").splitlines()
-    if not _requests_plain_text(options):
-        return open_go_text(lines)
-    reader = open_delimited(iter_blocks(_split_document(content)), options)
-    return replace(reader, schema=replace(reader.schema, process_status=parse_go_status(lines)))
-
-
-def _requests_plain_text(options: ReadOptions) -> bool:
-    """Return whether the options describe a layout, or refer to columns by position."""
-    has_positions = any(name.strip().isdecimal() for name in (*options.column, *options.by))
-    has_layout = options.header is False or options.delimiter is not None
-    return bool(has_positions or has_layout or options.skip or options.skip_footer)
+    if _GO_MARKER.search(head) and GO_RESULT.search(head.decode(errors="replace")):
+        return open_go_text(_read_document(chunks).decode(errors="replace").splitlines())
+    return open_delimited(iter_blocks(chunks), options)
 
 
 def _read_document(chunks: Iterable[bytes]) -> bytes:

@@ -190,7 +190,7 @@ def open_directory(directory: str, options: ReadOptions) -> TableReader:
             if first_part is None or next(first_part.iter_tasks([0], ()), None) is None:
                 continue
         schema = _create_schema(first_part.schema, parts[index:])
-        if schema.default_column is not None or schema.process_status != ProcessStatus():
+        if schema.default_column is not None:
             schema = replace(schema, process_status=_merge_statuses(directory, parts, options))
         return _DirectoryReader(schema, directory, parts[index:], first_part, options)
     raise NoDataError("the directory holds no part file with rows.")
@@ -226,6 +226,7 @@ def _merge_statuses(directory: str, parts: Sequence[_Part], options: ReadOptions
         exit_codes=frozenset(code for status in statuses for code in status.exit_codes),
         unfinished=tuple(name for status in statuses for name in status.unfinished),
         has_closing_line=any(status.has_closing_line for status in statuses),
+        skipped=frozenset(name for status in statuses for name in status.skipped),
     )
 
 

@@ -27,6 +27,13 @@ def check_process_statuses(
     notes = []
     expects_closing_line = any(status.has_closing_line for _, status in statuses)
     for source_name, status in statuses:
+        if status.skipped:
+            problem = f"{source_name} skipped {format_names(sorted(status.skipped))}."
+            is_shared = all(other.skipped == status.skipped for _, other in statuses)
+            if is_gate and not (is_shared and len(statuses) > 1):
+                advice = "A requirement ignores only benchmarks that all sides skip."
+                raise Refusal(f"{problem} {advice} Make them run, or use --benchmark_filter.")
+            notes.append(problem)
         names = status.failed or [f"{name} (no PASS line)" for name in status.unfinished]
         if not names:
             continue

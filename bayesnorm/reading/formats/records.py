@@ -17,8 +17,11 @@ from bayesnorm.reading.table import Mixed, Projection, ReadTask, RecordBatch, Sc
 _BATCH_ROW_COUNT = 1 << 16
 
 
-class Percentage(float):
-    """The number that a sheet displays with a percent sign: 7.1 for a stored 0.071."""
+class FormattedNumber(float):
+    """A sheet's number, with the `literal` text that its format adds: 7.1 and "%" for 0.071."""
+
+    literal: str
+    unit: str  # the literal if it is a unit, and otherwise ""
 
 
 def convert_value(value: object) -> Cell:
@@ -56,7 +59,10 @@ def convert_values(values: Sequence[object]) -> Mixed:
         elif isinstance(cell, datetime.timedelta):
             floats[index], units[index] = cell.total_seconds(), "s"
         else:
-            floats[index], units[index] = cell, "%" if isinstance(value, Percentage) else ""
+            floats[index], units[index] = (
+                cell,
+                value.unit if isinstance(value, FormattedNumber) else "",
+            )
     return Mixed(
         floats, arrow.from_strings(texts), arrow.from_strings(units) if any(units) else None
     )

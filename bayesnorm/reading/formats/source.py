@@ -13,12 +13,11 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from bayesnorm.errors import Refusal, format_option
+from bayesnorm.reading.text.blocks import MAX_LINE_SIZE
 
 CHUNK_SIZE = 1 << 18
 
 _HEAD_SIZE = 1 << 16
-# In order of preference. Numbers are too unlike prose for charset-normalizer to rank them.
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 
 class _ReplayStream(io.RawIOBase):
@@ -44,37 +43,42 @@ class Source:
 
     @classmethod
     def from_stream(cls, stream: Any) -> "Source":
-        """Read the head, and rewind."""
-        head = stream.read(_HEAD_SIZE)
+        """Read the first lines, and rewind."""
+        head = stream.read(_HEAD_SIZE) + stream.readline(MAX_LINE_SIZE)
         if _is_regular_file(stream):
             stream.seek(-len(head), io.SEEK_CUR)
             return cls(head, stream)
         return cls(head, io.BufferedReader(_ReplayStream(head, stream)))
 
     def detect_encoding(self) -> str:
-        """Return the first of the common encodings that decodes the head."""
+        """Return the encoding of the head: one with a byte-order mark, UTF-8 or Windows-1252."""
         import charset_normalizer
 
-        end = len(self.head)
-        # A truncated head must not end inside a UTF-8 or UTF-16 character.
-        while len(self.head) == _HEAD_SIZE and end > 2 and self.head[end - 1] >= 0x80:
-            end -= 2
-        matches = charset_normalizer.from_bytes(
-            self.head[:end], cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
-        )
-        encodings = [name for match in matches for name in match.could_be_from_charset]
-        if not encodings:
+        match = charset_normalizer.from_bytes(
+            self.head + bytes(-len(self.head) % 4),  # completes a newline of 2 or 4 bytes
+            cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+            # Numbers are too unlike prose to be scored, so a sample of one byte is.
+            steps=1,
+            chunk_size=1,
+            threshold=10,
+            preemptive_behaviour=False,
+        ).best()
+        if match is None:
             problem = "this is not text in UTF-8, UTF-16 or Windows-1252."
             raise Refusal(f"{problem} Name its {format_option('encoding')}.")
-        return min(encodings, key=_ENCODINGS.index)
+        return match.encoding
 
     def iter_utf8(self, encoding: str) -> Iterator[bytes]:
-        """Yield the text as UTF-8, in chunks that may end inside a line."""
-        chunks = iter(lambda: self.stream.read(CHUNK_SIZE), b"")
-        if codecs.lookup(encoding).name == "utf-8":
-            return chunks
-        texts = codecs.iterdecode(chunks, encoding, errors="replace")
-        return (text.encode(errors="replace") for text in texts)
+        """Yield the text as UTF-8, in chunks that may end inside a line.
+
+        All byte-order marks are removed, since concatenated files have one each.
+        """
+        chunks: Iterator[bytes] = iter(lambda: self.stream.read(CHUNK_SIZE), b"")
+        if codecs.lookup(encoding).name != "utf-8":
+            texts = codecs.iterdecode(chunks, encoding, errors="replace")
+            chunks = (text.encode(errors="replace") for text in texts)
+        # The search for one byte is much faster than that for three.
+        return (data.replace(codecs.BOM_UTF8, b"") if b"\xef" in data else data for data in chunks)
 
 
 def _is_regular_file(stream: Any) -> bool:

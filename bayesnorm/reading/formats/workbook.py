@@ -1,10 +1,10 @@
 """Read a sheet of a workbook. Its layout is inferred as that of text is."""
 
-import datetime
 import io
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO
@@ -14,10 +14,25 @@ import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from bayesnorm.data.dataset import ExcludedRange
-from bayesnorm.errors import LineError, NoDataError, Refusal, format_names, format_option
+from bayesnorm.errors import (
+    LineError,
+    NoDataError,
+    Refusal,
+    format_names,
+    format_option,
+    quote_text,
+)
+from bayesnorm.numerics.arrays import Ints
 from bayesnorm.reading.formats.binary_workbook import read_binary_formats
-from bayesnorm.reading.formats.cell_formats import MergedRange, read_ods_formats, read_xlsx_formats
-from bayesnorm.reading.formats.records import Percentage, RecordReader, convert_value
+from bayesnorm.reading.formats.cell_formats import (
+    MergedRange,
+    Position,
+    find_last_cell,
+    read_ods_formats,
+    read_sheet_xml,
+    read_xlsx_formats,
+)
+from bayesnorm.reading.formats.records import FormattedNumber, RecordReader, convert_value
 from bayesnorm.reading.inference.header import HeaderHints, locate_table, locate_text_table
 from bayesnorm.reading.inference.layout import (
     Layout,
@@ -32,6 +47,7 @@ from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.parsing.cells import NUMERIC_KINDS, Cell, CellKind, format_cell, parse_cell
 from bayesnorm.reading.table import (
     SAMPLE_ROW_COUNT,
+    Column,
     ErrorHint,
     Projection,
     ReadTask,
@@ -41,17 +57,20 @@ from bayesnorm.reading.table import (
 )
 from bayesnorm.reading.text.blocks import TAIL_LINE_COUNT
 from bayesnorm.reading.text.tokenizer import Dialect, LineRole
+from bayesnorm.units import is_unit
 
 _MAX_FILE_SIZE = 100 << 20
 _MAX_UNPACKED_SIZE = 1 << 30
 _MAX_CELL_COUNT = 30_000_000
+# Empty cells cost time too, so a sheet may span only this many more cells than it has bytes.
+_MAX_EMPTY_CELL_COUNT = 200_000
 # The sample of a wide sheet stops at this many cells.
 _MAX_SAMPLE_CELLS = 100_000
 
 _SIZE_ADVICE = "Export the sheet as CSV, which has no limit."
 _LAYOUT_OPTIONS = frozenset({"skip", "skip_footer", "header", "decimal", "sheet"})
 _DIALECT = Dialect("\t")
-_EPOCH = datetime.datetime(1899, 12, 31)
+_HIDDEN_ROW = re.compile(rb'row [^>]*(?:hidden="[1t]|visibility="[cf])')
 _CORRUPTION_ERRORS = (
     CalamineError,
     zipfile.BadZipFile,
@@ -67,18 +86,18 @@ _CORRUPTION_ERRORS = (
 
 @dataclass(frozen=True)
 class _SheetReader(TableReader):
-    """`merged_lines` has, by column, the first line on which a number is merged over rows."""
+    """`errors` has, by column, the reason why its cells cannot be read as numbers."""
 
     schema: Schema
     records: RecordReader
-    merged_lines: Mapping[int, int]
+    errors: Mapping[int, LineError]
     layout: Layout
     tail: Sequence[Row]
     options: ReadOptions
 
     def iter_tasks(self, required: Sequence[int], optional: Sequence[int]) -> Iterator[ReadTask]:
         for task in self.records.iter_tasks(required, optional):
-            yield _SheetTask(task, self.merged_lines, task.lines)
+            yield _SheetTask(task, self.errors, task.lines)
 
     def get_hint(self, line: int, last_task: ReadTask | None) -> ErrorHint:
         return suggest_options(line, self.layout, self.tail, self.options)
@@ -86,23 +105,26 @@ class _SheetReader(TableReader):
 
 @dataclass(frozen=True)
 class _SheetTask:
-    """A merged number can label several rows, but as a value it would be counted repeatedly."""
+    """A column in `errors` can hold labels, but not values."""
 
     task: ReadTask
-    merged_lines: Mapping[int, int]
+    errors: Mapping[int, LineError]
     lines: range
 
     def read_batch(self, projection: Projection) -> RecordBatch:
-        if indices := self.merged_lines.keys() & projection.numeric.keys():
-            problem = "this number is merged over several rows."
-            advice = "Unmerge it, and enter it in each row to which it applies."
-            raise LineError(self.merged_lines[min(indices)], f"{problem} {advice}")
+        if indices := self.errors.keys() & projection.numeric.keys():
+            raise self.errors[min(indices)]
         return self.task.read_batch(projection)
 
 
 def open_workbook(stream: IO[bytes], options: ReadOptions) -> TableReader:
     """Open the sheet that `options.sheet` names, or the only visible one with values."""
-    name, cells, merged_ranges = _load_sheet(stream, options.sheet)
+    content = stream.read(_MAX_FILE_SIZE + 1)
+    if len(content) > _MAX_FILE_SIZE:
+        raise Refusal(
+            f"the workbook is over the limit of {_MAX_FILE_SIZE >> 20} MB. {_SIZE_ADVICE}"
+        )
+    name, cells, merged_ranges, has_hidden_rows = _load_sheet(content, options.sheet)
     roles = list(map(_classify_row, cells))
     end = max((number for number, role in enumerate(roles, 1) if role != "empty"), default=0)
     indices = range(options.skip, end - (options.skip_footer or 0))
@@ -112,7 +134,7 @@ def open_workbook(stream: IO[bytes], options: ReadOptions) -> TableReader:
         )
 
     def create_row(index: int) -> Row:
-        row = [f"{cell}%" if type(cell) is Percentage else cell for cell in cells[index]]
+        row = list(map(_append_unit, cells[index]))
         if roles[index] == "comment":
             row[0] = format_cell(row[0]).lstrip("# ")
         return Row(index + 1, row, roles[index], options.na)
@@ -133,11 +155,41 @@ def open_workbook(stream: IO[bytes], options: ReadOptions) -> TableReader:
             dropped.append(index)
     excluded += [*layout.excluded_ranges, *exclude_rows(notes, "notes")]
     excluded += exclude_rows(list(map(create_row, dropped)), "repeated header")
-    merged_lines = _fill_merged_cells(cells, merged_ranges, indices)
-    schema = Schema(layout.columns, "a workbook", _LAYOUT_OPTIONS, excluded, sheet=name)
-    rows = [cells[index] for index in body]
-    records = RecordReader(schema, rows, range(len(layout.columns)), np.array(body) + 1)
-    return _SheetReader(schema, records, merged_lines, layout, tail, options)
+    errors = _fill_merged_cells(cells, merged_ranges, indices)
+    columns, rows = layout.columns, [cells[index] for index in body]
+    is_table = layout.header_rows or options.by or options.stats
+    if len(rows) == 1 and len(layout.numeric_indices) > 1 and not is_table:
+        # Values along one row are a column, as they are in text.
+        rows = [[cell] for cell in rows[0] if cell != ""]
+        columns, body = [Column(None, [_append_unit(cell) for [cell] in rows])], body * len(rows)
+    lines = np.array(body) + 1
+    errors |= _find_literal_errors(rows, lines)
+    hidden = [f"sheet {quote_text(name)} has hidden rows, which are included."] * has_hidden_rows
+    schema = Schema(columns, "a workbook", _LAYOUT_OPTIONS, excluded, sheet=name, notes=hidden)
+    records = RecordReader(schema, rows, range(len(columns)), lines)
+    return _SheetReader(schema, records, errors, layout, tail, options)
+
+
+def _append_unit(cell: Cell) -> Cell:
+    return f"{cell}{cell.unit}" if isinstance(cell, FormattedNumber) and cell.unit else cell
+
+
+def _find_literal_errors(rows: Sequence[Sequence[Cell]], lines: Ints) -> dict[int, LineError]:
+    """Return errors for columns whose number formats mark limits, or differ beyond their units."""
+    errors = {}
+    for index, column in enumerate(zip(*rows, strict=True)):
+        if FormattedNumber not in (types := list(map(type, column))):
+            continue
+        literals = {getattr(cell, "literal", "") for cell in column if isinstance(cell, float)}
+        is_mixed = len(literals) > 1 and not all(map(is_unit, literals))
+        if is_mixed or re.search("[<>≤≥;]", "".join(literals)):
+            errors[index] = LineError(
+                lines[types.index(FormattedNumber)],
+                f"a number format adds {format_names(sorted(filter(None, literals)))} to values "
+                "in this column, which may change their meaning. Type such values as text, as in "
+                "<0.5 or 980 ms, or export the sheet as CSV.",
+            )
+    return errors
 
 
 def _classify_row(cells: Sequence[Cell]) -> LineRole:
@@ -160,44 +212,53 @@ def _infer_sheet_layout(rows: Iterator[Row], options: ReadOptions) -> Layout:
 
 def _fill_merged_cells(
     cells: list[list[Cell]], merged_ranges: Sequence[MergedRange], body: range
-) -> dict[int, int]:
-    """Copy each merged cell of the body down its rows. Return `_SheetReader.merged_lines`."""
-    merged_lines: dict[int, int] = {}
+) -> dict[int, LineError]:
+    """Copy each merged cell of the body down its rows. Return errors for columns of numbers."""
+    errors: dict[int, LineError] = {}
     for (top, column), (bottom, _) in sorted(merged_ranges):
         if top in body and bottom > top and column < len(cells[top]):
             for row in cells[top + 1 : bottom + 1]:
                 row[column] = cells[top][column]
             if parse_cell(cells[top][column]).kind in NUMERIC_KINDS:
-                merged_lines.setdefault(column, top + 1)
-    return merged_lines
+                problem = "this number is merged over several rows."
+                advice = "Unmerge it, and enter it in each row to which it applies."
+                errors.setdefault(column, LineError(top + 1, f"{problem} {advice}"))
+    return errors
 
 
 def _load_sheet(
-    stream: IO[bytes], sheet_name: str | None
-) -> tuple[str, list[list[Cell]], Sequence[MergedRange]]:
-    """Return the sheet's name, its rows from the first, and its merged ranges."""
-    content = stream.read(_MAX_FILE_SIZE + 1)
-    if len(content) > _MAX_FILE_SIZE:
-        raise Refusal(
-            f"the workbook is over the limit of {_MAX_FILE_SIZE >> 20} MB. {_SIZE_ADVICE}"
-        )
+    content: bytes, sheet_name: str | None
+) -> tuple[str, list[list[Cell]], Sequence[MergedRange], bool]:
+    """Return the sheet's name, rows and merged ranges, and whether any row is hidden."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
-        if archive and sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_SIZE:
+        size = sum(member.file_size for member in archive.infolist()) if archive else len(content)
+        if size > _MAX_UNPACKED_SIZE:
             raise Refusal(f"the workbook unpacks to more than the limit of 1 GB. {_SIZE_ADVICE}")
         is_ods = archive is not None and "content.xml" in archive.namelist()
+        is_xlsx = archive is not None and "xl/workbook.xml" in archive.namelist()
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheet = _choose_sheet(book, sheet_name, load_merged_cells=not is_ods)
-        _require_cell_count(sheet.end or (0, 0))
+
+        def load_sheet(name: str) -> CalamineSheet:
+            if archive and is_xlsx:  # calamine allocates the whole rectangle.
+                _require_cell_count(find_last_cell(read_sheet_xml(archive, name)), size)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            _require_cell_count(sheet.end or (0, 0), size)
+            return sheet
+
+        sheet = _choose_sheet(book, sheet_name, load_sheet)
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         cells = [list(map(_convert_cell, row)) for row in values]
         merged_ranges = [] if is_ods else sheet.merged_cell_ranges or []
+        xml = b""
         if archive and is_ods:
-            overrides, merged_ranges = read_ods_formats(archive.read("content.xml"), sheet.name)
-        elif archive and "xl/workbook.xml" in archive.namelist():
-            overrides = read_xlsx_formats(archive, sheet.name, cells)
+            xml = archive.read("content.xml")
+            overrides, merged_ranges = read_ods_formats(xml, sheet.name)
+        elif archive and is_xlsx:
+            xml = read_sheet_xml(archive, sheet.name)
+            overrides = read_xlsx_formats(archive, xml, values)
         else:
-            overrides = read_binary_formats(content, sheet.name, cells)
+            overrides = read_binary_formats(content, sheet.name, values)
     except BaseException as error:
         # A panic in calamine is not an Exception, and its class cannot be imported.
         is_corrupt = (
@@ -211,38 +272,42 @@ def _load_sheet(
         ) from None
     # A formula without a value may be outside the area that calamine reports.
     last_row, last_column = np.max([sheet.end or (0, 0), *overrides], axis=0).tolist()
-    _require_cell_count((last_row, last_column))
+    _require_cell_count((last_row, last_column), size)
     cells += [[] for _ in range(last_row + 1 - len(cells))]
     for row in cells:
         row += [""] * (last_column + 1 - len(row))
     for (row_index, column_index), cell in overrides.items():
         cells[row_index][column_index] = cell
-    return sheet.name, cells, merged_ranges
+    return sheet.name, cells, merged_ranges, bool(_HIDDEN_ROW.search(xml))
 
 
-def _require_cell_count(last_cell: tuple[int, int]) -> None:
-    if (last_cell[0] + 1) * (last_cell[1] + 1) > _MAX_CELL_COUNT:
-        raise Refusal(f"the sheet spans more than {_MAX_CELL_COUNT:,} cells. {_SIZE_ADVICE}")
+def _require_cell_count(last_cell: Position, unpacked_size: int) -> None:
+    row_count, column_count = last_cell[0] + 1, last_cell[1] + 1
+    limit = min(_MAX_CELL_COUNT, _MAX_EMPTY_CELL_COUNT + unpacked_size)
+    if row_count * column_count > limit:
+        raise Refusal(
+            f"a sheet spans {row_count:,} rows and {column_count:,} columns, over the limit of "
+            f"{limit:,} cells for a workbook of this size. Delete any stray cell far from the "
+            "table, or export the sheet as CSV."
+        )
 
 
 def _convert_cell(value: object) -> Cell:
     if type(value) is float:
         return value
-    if isinstance(value, datetime.datetime) and value < datetime.datetime(1900, 2, 28):
-        return value - _EPOCH  # a duration of a day or more, formatted as a time
     cell = convert_value(getattr(value, "value", value))  # An error's value is its text.
     return " ".join(cell.split()) if isinstance(cell, str) else cell
 
 
 def _choose_sheet(
-    book: CalamineWorkbook, name: str | None, load_merged_cells: bool
+    book: CalamineWorkbook, name: str | None, load_sheet: Callable[[str], CalamineSheet]
 ) -> CalamineSheet:
     if name is None:
         visible = SheetVisibleEnum.Visible
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
     else:
         names = [book.sheet_names[find_index(book.sheet_names, name, "sheet", "sheet")]]
-    sheets = [book.get_sheet_by_name(name, load_merged_cells=load_merged_cells) for name in names]
+    sheets = list(map(load_sheet, names))
     if len(sheets) > 1:
         sheets = [sheet for sheet in sheets if sheet.height]
     if len(sheets) > 1:

@@ -120,8 +120,11 @@ def infer_roles(
             for condition in parse_conditions(options, option_name)
         ]
 
-    by, within, batch, pair_by = map(find_columns, ("by", "within", "batch", "pair_by"))
-    by = by or [index for index in schema.default_keys if index not in (*within, *batch)]
+    within, batch, pair_by = map(find_columns, ("within", "batch", "pair_by"))
+    by = [index for index in schema.default_keys if index not in (*within, *batch)]
+    if options.by:
+        is_pooled = options.by == ("none",) and not find_matching_indices(names, "none")
+        by = [] if is_pooled else find_columns("by")
     limits = {
         name: _parse_limit_terms(names, text, name)
         for name, text in (("lsl", options.lsl), ("usl", options.usl))

@@ -222,6 +222,8 @@ def _choose_header(candidate: Candidate, indices: list[int]) -> int:
 
 def _is_units_row(row: Row, signature: Signature) -> bool:
     """Recognize units, as in `,(g)` or `-,s,1`, and unlabelled conditions, as in `,24.8 °C`."""
+    if _is_tagged_units_row(row, signature):
+        return True
     if not signature.find_mismatches(row) or signature.has_similar_labels(row):
         return False
     is_unlabelled = row.get_kinds(signature.label_indices) == {CellKind.EMPTY}
@@ -229,6 +231,14 @@ def _is_units_row(row: Row, signature: Signature) -> bool:
         _UNIT_PLACEHOLDER.fullmatch(text) or is_unit(text) or (is_unlabelled and is_unit(cell.unit))
         for text, cell in zip(row.texts, row.parsed, strict=True)
     )
+
+
+def _is_tagged_units_row(row: Row, signature: Signature) -> bool:
+    """Recognize `DATAU,ppm` above rows that all start with another tag, such as `DATA`."""
+    tags = {other.texts[0] for other in signature.rows if other.line > row.line}
+    if len(tags) != 1 or row.texts[0] in tags or not signature.is_textual(row):
+        return False
+    return row.texts[0].startswith(tags.pop()) or any(map(is_unit, row.texts[1:]))
 
 
 def _is_formats_row(row: Row, signature: Signature) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from bayesnorm.data.dataset import ExcludedRange
 from bayesnorm.errors import LineError, format_count, format_option, quote_text
@@ -181,6 +181,14 @@ def _refuse_ambiguous_header(candidate: Candidate) -> None:
     """Refuse a table without a header if its first row, or the line above, may be one."""
     first, signature = candidate.body[0], candidate.signature
     preamble = [row for row in candidate.rows[: candidate.top_index] if row.role != "comment"]
+    values = [first.parsed[i].value for i in signature.numeric_indices if i < first.width]
+    is_counter = len(values) > 2 and all(b > a and a % 1 == b % 1 == 0 for a, b in pairwise(values))
+    if is_counter and len(signature.rows) == 2:
+        raise LineError(
+            first.line,
+            f"this row may number the values below it. Add {format_option('skip', first.line)} "
+            f"to read those, or {format_option('header', False)} if each column is a variable.",
+        )
     if _may_be_names(first, signature):
         advice = f"{format_option('header', True)} or {format_option('header', False)}"
         if any(row.is_content for row in preamble):

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from bayesnorm.errors import Refusal
 from bayesnorm.numerics.arrays import Ints, Mask
 from bayesnorm.reading import arrow
 from bayesnorm.reading.inference.columns import (
@@ -92,6 +93,15 @@ class ReadPlan:
             if index not in self.roles.keys and self.columns[index].may_be_label
         ]
 
+    @property
+    def encoded_conditions(self) -> set[ColumnCondition]:
+        """The conditions whose labels a wrongly guessed encoding would fail to match."""
+        return {
+            (index, condition)
+            for index, condition in self.roles.conditions
+            if self.schema.guessed_encoding and not condition.label.isascii()
+        }
+
     def get_name(self, index: int) -> str | None:
         """Return a column's title, or None for the unnamed column of a one-column table."""
         column = self.columns[index]
@@ -101,6 +111,13 @@ class ReadPlan:
 def infer_plan(reader: TableReader, options: ReadOptions) -> tuple[ReadPlan, Iterator[ReadTask]]:
     """Return the plan, and all the reader's tasks, of which inference may have read the first."""
     schema = reader.schema
+    if schema.has_summaries:
+        if options.log or options.is_paired or options.column or options.all_columns:
+            raise Refusal(
+                "it holds only each benchmark's n, mean and sd, but the log scale, pairs and a "
+                "choice of columns need the values. Run pytest with --benchmark-save-data."
+            )
+        options = replace(options, stats=True)
     columns = [
         ColumnProfile(
             index,

@@ -21,7 +21,7 @@ Key = tuple[str, ...]
 # The distinct labels in order of first appearance, and each row's index into them.
 EncodedLabels = tuple[pa.Array, Ints]
 
-_WHITESPACE_TABLE = str.maketrans("\t\xa0", "  ", "\ufeff")
+_WHITESPACE_TABLE = str.maketrans("\t\xa0", "  ")
 
 
 def encode_labels(labels: pa.Array) -> EncodedLabels:

@@ -1,6 +1,5 @@
 """UTF-8 text as a stream of blocks of complete lines, with their line numbers."""
 
-import codecs
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -101,9 +100,7 @@ def iter_blocks(chunks: Iterable[bytes]) -> Iterator[LineBlock]:
 
 
 def _create_block(data: bytes, first_line: int) -> LineBlock:
-    """Normalize line endings, and remove byte-order marks and the DOS end-of-file character."""
-    if b"\xef" in data:
-        data = data.replace(codecs.BOM_UTF8, b"")
+    """Normalize line endings, and remove the DOS end-of-file character."""
     if b"\r" in data:
         following = np.frombuffer(data, np.uint8).take(find_byte(data, "\r") + 1, mode="clip")
         is_crlf = (following == ord("\n")).all()

@@ -4,9 +4,9 @@ import csv
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.reading.formats.support import read_summary
 from tests.support import join_lines
 
 GO = """goos: linux
@@ -67,10 +67,14 @@ def test_groups_go_results_and_lists_excluded_lines(cli):
     ]
 
 
-def test_reads_go_as_plain_text_for_column_positions(cli):
-    results = join_lines(line for line in GO.splitlines() if "ns/op" in line)
-    assert read_summary(cli, "--column", 3, stdin=results)["mean"] == 7
-    assert read_summary(cli, "--column", 7, "--delimiter", "space", stdin=results)["mean"] == 24
+def test_column_number_indexes_go_table(cli):
+    [group] = cli.run_json("summary", "--column", 5, stdin=GO.format(package="a"))["groups"]
+    assert (group["data"]["mean"], group["data"]["unit"]) == (24, "B")
+
+
+def test_reads_first_go_metric_without_time(cli):
+    content = join_lines(f"BenchmarkA-2 10 {count} compares 9 B/op" for count in (1, 3))
+    assert get_means(cli, content) == [2]
 
 
 def test_ignores_google_aggregates_and_converts_units(cli):
@@ -111,17 +115,37 @@ def test_bound_needs_unit_for_mixed_google_units(cli):
     assert cli("summary", "--require", "mu < 5000 us", stdin=export).status == 0
 
 
-def test_refuses_pytest_benchmark_without_rounds(cli):
-    def format_export(stats):
-        return json.dumps({"machine_info": {}, "benchmarks": [{"name": "test_a", "stats": stats}]})
+def format_pytest_run(times, has_data):
+    stats = {"rounds": len(times), "mean": np.mean(times), "stddev": np.std(times, ddof=1)}
+    entry = {"name": "test_a", "stats": stats | ({"data": times} if has_data else {})}
+    return json.dumps({"machine_info": {}, "benchmarks": [entry]})
 
-    assert (
-        cli.run_json("summary", stdin=format_export({"data": [1, 3]}))["groups"][0]["data"]["mean"]
-        == 2
-    )
-    assert "--benchmark-save-data" in cli.run_expecting_error(
-        "summary", stdin=format_export({"mean": 2})
-    )
+
+@pytest.mark.parametrize("options", [[], ["--stats"]])
+@pytest.mark.parametrize("path", ["", "1.json"])
+def test_pytest_statistics_give_result_of_their_values(cli, path, options):
+    runs = [[1, 3, 2.5], [4, 6, 5.5, 5], [2, 3.5, 3]]
+    for directory in ("values", "statistics"):
+        Path(directory).mkdir()
+        for index, times in enumerate(runs):
+            content = format_pytest_run(times, has_data=directory == "values")
+            Path(directory, f"{index}.json").write_text(content)
+    [expected] = cli.run_json("summary", Path("values", path))["groups"]
+    [actual] = cli.run_json("summary", Path("statistics", path), *options)["groups"]
+    assert actual["mu"]["eti"] == pytest.approx(expected["mu"]["eti"])
+    assert (bool(actual["tau"]), actual["data"]["unit"]) == (not path, "s")
+
+
+def test_refuses_pytest_statistics_where_values_are_needed(cli):
+    content = format_pytest_run([1, 3, 2.5], has_data=False)
+    assert "--benchmark-save-data" in cli.run_expecting_error("summary", "--log", stdin=content)
+    assert "needs the values" in cli.run_expecting_error("check", stdin=content)
+    assert "needs the values" in cli.run_expecting_error("summary", "--model", "t", stdin=content)
+
+
+def test_by_none_pools_benchmarks(cli):
+    content = format_hyperfine(*({"command": f"run {n}", "times": [n]} for n in (1, 2, 6)))
+    assert cli.run_json("summary", "--by", "none", stdin=content)["data"]["mean"] == 3
 
 
 def test_matches_benchmark_whose_name_becomes_shared(cli):
@@ -187,3 +211,33 @@ def test_separates_google_families_of_one_name(cli):
         for family, time in ((0, 1), (0, 3), (1, 6), (1, 8))
     ]
     assert get_means(cli, json.dumps({"context": {}, "benchmarks": entries})) == [2, 7]
+
+
+def test_reads_primary_metric_and_parameters_of_hyperfine_2(cli):
+    def create_result(threads):
+        time = {"time_wall_clock": {"value": 9, "unit": "second"}, "exit_code": 0}
+        runs = [time | {"memory": {"value": size * threads, "unit": "byte"}} for size in (1, 3)]
+        parameters = {"threads": {"value": str(threads)}}
+        return {"command": "run", "parameters": parameters, "measurements": runs}
+
+    content = json.dumps({"primary_metric": "memory", "results": list(map(create_result, (1, 2)))})
+    [group] = cli.run_json("summary", "--where", "threads = 2", stdin=content)["groups"]
+    assert group["group"] == "run (threads=2)"
+    assert (group["data"]["mean"], group["data"]["unit"]) == (4, "B")
+
+
+def test_gate_ignores_only_benchmarks_skipped_on_both_sides(cli):
+    for name, is_skipped in (("skips", True), ("runs", False)):
+        entries = [
+            {"name": label, "real_time": time, "skipped": is_skipped and label == "Gpu"}
+            for label in ("Cpu", "Gpu")
+            for time in (44, 45, 43)
+        ]
+        Path(name).write_text(json.dumps({"context": {}, "benchmarks": entries}))
+    Path("copy").write_text(Path("skips").read_text())
+    gate = ("--log", "--require", "ratio < 1.5", "--undecided", "pass")
+    completed = cli("compare", "skips", "copy", *gate)
+    assert completed.status == 0 and "skipped 'Gpu'" in completed.err
+    for sides in (("skips", "runs"), ("runs", "skips")):
+        assert "skips skipped 'Gpu'" in cli.run_expecting_error("compare", *sides, *gate)
+    assert "skipped" in cli.run_expecting_error("summary", "skips", "--require", "mu < 99")

@@ -90,7 +90,9 @@ def save_xlsb(values, code):
     ("code", "values", "expected"),
     [
         ("0.0%", [0.069, -0.02, 0.071], (-2, 7.1, "%")),
-        ('0.0"%"', [6.9, -2, 7.1], (-2, 7.1, None)),
+        ('0.0"%"', [6.9, -2, 7.1], (-2, 7.1, "%")),
+        ('0.0" ms"', [6.9, -2, 7.1], (-2, 7.1, "ms")),
+        ("h:mm", [0.5, 1.5, 0.25], (21_600, 129_600, "s")),
         ("mm:ss.0", [seconds / 86_400 for seconds in (5, -3, 12.0004)], (-3, 12.0004, "s")),
         ("[h]:mm", [0.5, -1.25, 2], (-108_000, 172_800, "s")),
     ],
@@ -98,3 +100,9 @@ def save_xlsb(values, code):
 def test_reads_cells_as_displayed(cli, save_workbook, code, values, expected):
     data = read_summary(cli, save_workbook(values, code))
     assert (data["min"], data["max"], data.get("unit")) == expected
+
+
+@pytest.mark.parametrize("save_workbook", [save_xls, save_xlsb])
+def test_refuses_limit_sign_in_number_format(cli, save_workbook):
+    path = save_workbook([0.5, 1.5, 2.5], '"<"0.0')
+    assert "number format adds '<'" in cli.run_expecting_error("summary", path)

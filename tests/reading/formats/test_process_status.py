@@ -93,9 +93,9 @@ def test_gate_accepts_go_output_when_no_file_has_closing_line(cli):
     assert outcome.status == 0 and "no closing PASS line" in outcome.err
 
 
-def test_gate_refuses_go_failure_in_plain_text_mode(cli):
+def test_gate_refuses_go_failure_with_column_number(cli):
     content = RESULTS + "--- FAIL: BenchmarkSort\n"
-    options = ("--column", 3, "--skip-footer", 1, "--require", "mu < 999")
+    options = ("--column", 3, "--require", "mu < 999")
     assert "'BenchmarkSort' ended in failure" in cli.run_expecting_error(
         "summary", *options, stdin=content
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 from tests.reading.formats.support import read_summary, save_workbook
 
@@ -40,11 +41,13 @@ def test_converts_library_panic_to_refusal(cli, monkeypatch):
     assert "not a workbook" in cli.run_expecting_error("summary", "book.xlsx")
 
 
-def test_refuses_sheet_over_cell_limit(cli):
+@pytest.mark.parametrize("reference", ["XFD1048576", "AC1000000", "A1000000"])
+def test_refuses_stray_cell_before_loading_sheet(cli, monkeypatch, reference):
+    monkeypatch.delattr("python_calamine.CalamineWorkbook.get_sheet_by_name")
     book = openpyxl.Workbook()
-    book.active["A1"], book.active["A2"], book.active["XFD1048576"] = 1, 2, 3
+    book.active["A1"], book.active["A2"], book.active[reference] = 1, 2, 3
     book.save("book.xlsx")
-    assert "cells" in cli.run_expecting_error("summary", "book.xlsx")
+    assert "stray cell" in cli.run_expecting_error("summary", "book.xlsx")
 
 
 def test_reads_ods(cli):
@@ -107,6 +110,7 @@ def test_reads_hidden_rows_and_displayed_percentages(cli):
     book.active.row_dimensions[2].hidden = True
     book.save("book.xlsx")
     assert read_summary(cli, "book.xlsx")["max"] == 50
+    assert "hidden rows" in cli("summary", "book.xlsx").err
 
 
 def replace_in_sheet(old, new):
@@ -184,3 +188,63 @@ def test_reads_ods_percentages_and_merged_labels(cli):
         )
     [group] = cli.run_json("summary", "book.ods", "--by", 1)["groups"]
     assert (group["data"]["n"], group["data"]["max"]) == (2, 7.1)
+
+
+def save_formatted_cells(*cells, epoch=CALENDAR_WINDOWS_1900):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    book.active.append(["y", "z"])
+    for row, (value, number_format) in enumerate(cells, 2):
+        book.active.cell(row, 1, value).number_format = number_format
+        book.active.cell(row, 2, row / 4)
+    book.save("book.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("first_format", "other_format", "expected"),
+    [
+        ('0" ms"', '0.00" s"', (2500, "ms")),
+        ("0\\ \\m\\s", 'General" ms"', (2.5, "ms")),
+        ('0.0," kg"', '0.0," kg"', (2.5, None)),
+        ('_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "0.0", (2.5, None)),
+        ("[Red][<1]0.00;0.0", "0.00E+00", (2.5, None)),
+        ('0.0%;(0.0%);"-"', "0%", (250, "%")),
+    ],
+)
+def test_reads_units_in_number_formats(cli, first_format, other_format, expected):
+    save_formatted_cells((0.5, first_format), (2.5, other_format), (1.5, other_format))
+    data = read_summary(cli, "book.xlsx", "--column", "y")
+    assert (data["max"], data.get("unit")) == expected
+
+
+@pytest.mark.parametrize(
+    ("first_format", "other_format"),
+    [
+        ('"<"0.0', "0.0"),
+        ("\\>0.0", "\\>0.0"),
+        ('0.0" U"', "General"),
+        ('"n.n."', "0.0"),
+        ("0%", "General"),
+        ("[<1]0.0%;0.0", "[<1]0.0%;0.0"),
+        ('[<1]"ND";0.0', '[<1]"ND";0.0'),
+    ],
+)
+def test_refuses_other_text_in_number_formats_of_values(cli, first_format, other_format):
+    save_formatted_cells((0.5, first_format), (2.5, other_format), (1.5, other_format))
+    message = cli.run_expecting_error("summary", "book.xlsx", "--column", "y")
+    assert "line 2: a number format" in message
+    assert read_summary(cli, "book.xlsx", "--column", "z")["mean"] == 0.75
+
+
+@pytest.mark.parametrize("epoch", [CALENDAR_WINDOWS_1900, CALENDAR_MAC_1904])
+def test_reads_long_durations_in_both_date_systems(cli, epoch):
+    save_formatted_cells(*((days, "h:mm") for days in (0.5, 1.5, 2.25)), epoch=epoch)
+    data = read_summary(cli, "book.xlsx", "--column", "y")
+    assert (data["n"], data["max"]) == (3, 2.25 * 86_400)
+
+
+def test_reads_values_along_one_row(cli):
+    save_workbook(A=[[1, 2, 3, 4], [1.234, 1.236, 1.232, 1.238]])
+    assert "--skip 1" in cli.run_expecting_error("summary", "book.xlsx", "--column", 1)
+    data = read_summary(cli, "book.xlsx", "--skip", 1)
+    assert (data["n"], data["mean"]) == (4, pytest.approx(1.235))
