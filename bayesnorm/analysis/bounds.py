@@ -1,21 +1,20 @@
 """Bounds and spec limits in the unit of each row, and the refusal of ambiguous ones."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
 from bayesnorm.analysis.fitted_groups import FittedGroups
 from bayesnorm.bounds import Bound
 from bayesnorm.errors import Refusal, format_names, format_option, quote_text
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Mask, Texts
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Mask, Texts, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.options.schema import Settings
 from bayesnorm.statements import Statement
 from bayesnorm.units import get_conversion_factor
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class SpecLimits(ColumnarRecord):
     """Each group's lower and upper spec limit, in the data's unit; NaN where it has none."""
 

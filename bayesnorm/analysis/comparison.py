@@ -1,7 +1,7 @@
 """The result of `compare`: each group against its baseline (BDA3 exercise 3.3)."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -23,7 +23,7 @@ from bayesnorm.analysis.result import Output, QuantityAttribute, Result, RowQuan
 from bayesnorm.analysis.sensitivity import Refit, apply_sensitivity_rule, refit_groups
 from bayesnorm.diagnostics.warnings import Diagnostic
 from bayesnorm.errors import BadUsage, format_names, format_option
-from bayesnorm.numerics.arrays import Floats, Ints, Mask, Texts, make_texts
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, Texts, array_dataclass, make_texts
 from bayesnorm.posterior.distributions.point_mass import get_exact_values
 from bayesnorm.posterior.models import select_model
 from bayesnorm.posterior.normal import NormalInvChi2
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 _INCREASE = parse_statement("difference > 0")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@array_dataclass
 class Comparison(Result):
     """A row for each group that is compared with a baseline. Index it by the group or the label.
 

@@ -1,7 +1,7 @@
 """The result of `fit` and of `check`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
@@ -24,7 +24,7 @@ from bayesnorm.analysis.sensitivity import Refit
 from bayesnorm.data.dataset import Batches
 from bayesnorm.diagnostics.warnings import Diagnostic, find_warnings
 from bayesnorm.errors import BadUsage, Refusal, format_names, format_option
-from bayesnorm.numerics.arrays import Floats, Ints, Mask, Texts
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, Texts, array_dataclass
 from bayesnorm.options.keywords import parse_keyword
 from bayesnorm.posterior.log_scale import generate_reported_draws
 from bayesnorm.posterior.protocol import Distribution, Estimates
@@ -54,7 +54,7 @@ def require_draw_limit(count: int, group_count: int) -> None:
         )
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@array_dataclass
 class Fit(Result):
     """A posterior, or one for each group: ``fit["north"]`` is that group's.
 
@@ -305,7 +305,7 @@ class Fit(Result):
         return create_figure(chart)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@array_dataclass
 class Check(Fit):
     """A fit with posterior predictive checks, which its default figure shows."""
 

@@ -1,7 +1,7 @@
 """Data, a model and a prior become a posterior for each group that has one."""
 
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import cast
 
 import numpy as np
@@ -9,7 +9,15 @@ import numpy as np
 from bayesnorm.data.dataset import Dataset, Groups
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.errors import Refusal, format_count, format_option, quote_text
-from bayesnorm.numerics.arrays import ColumnarRecord, Ints, Mask, Selection, Texts, make_texts
+from bayesnorm.numerics.arrays import (
+    ColumnarRecord,
+    Ints,
+    Mask,
+    Selection,
+    Texts,
+    array_dataclass,
+    make_texts,
+)
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.options.schema import PRIOR_PARAMETERS
 from bayesnorm.posterior.extended import ExtendedPosterior
@@ -26,7 +34,7 @@ MIN_CONSTANT_COUNT = 3
 _SEED_DECIMALS = 7
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Prior:
     """One prior for all groups or for each or, with `groups`, for each group of an earlier run."""
 
@@ -34,7 +42,7 @@ class Prior:
     groups: Groups | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class UnfittedGroups(ColumnarRecord):
     """The groups that have no posterior."""
 
@@ -54,7 +62,7 @@ NO_UNFITTED_GROUPS = UnfittedGroups(
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class FittedGroups:
     """The groups that have a posterior under a model.
 

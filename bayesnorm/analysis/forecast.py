@@ -1,7 +1,7 @@
 """The probability of each verdict after m more values, for one group or one comparison."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -16,7 +16,7 @@ from bayesnorm.analysis.result import Result
 from bayesnorm.analysis.sensitivity import is_dependent
 from bayesnorm.errors import format_option, select_wording
 from bayesnorm.lazy_mapping import LazyMapping
-from bayesnorm.numerics.arrays import Texts
+from bayesnorm.numerics.arrays import Texts, array_dataclass
 from bayesnorm.options.schema import Settings
 from bayesnorm.parallel import map_in_threads
 from bayesnorm.posterior.extended import ExtendedPosterior
@@ -48,7 +48,7 @@ def list_goals(settings: Settings, is_comparison: bool) -> tuple[Statement, ...]
     return (replace(goal, text=f"margin {settings.margin}"),)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Forecast:
     """The futures of `result`, which has one row.
 

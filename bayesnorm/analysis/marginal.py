@@ -1,6 +1,5 @@
 """The marginal posterior of one quantity, as the Python API returns it."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesnorm.errors import Refusal
-from bayesnorm.numerics.arrays import Floats
+from bayesnorm.numerics.arrays import Floats, array_dataclass
 from bayesnorm.posterior.protocol import Distribution, Estimates
 
 FloatOrArray = Any  # a float for one group and a scalar argument; otherwise an array
@@ -20,7 +19,7 @@ def squeeze_groups(values: Floats) -> FloatOrArray:
     return squeezed if squeezed.ndim else squeezed.item()
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@array_dataclass
 class Marginal:
     """The posterior of one quantity.
 

@@ -8,7 +8,7 @@ import numpy as np
 from bayesnorm.analysis.bounds import convert_bound
 from bayesnorm.errors import format_command, format_names, format_option, quote_text
 from bayesnorm.number_formatting import format_probability, prefix_equals_sign
-from bayesnorm.numerics.arrays import Floats, Ints, Mask, Selection, Texts
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, Selection, Texts, array_dataclass
 from bayesnorm.options.schema import Settings
 from bayesnorm.posterior.derived.probability import compute_interval_probability
 from bayesnorm.posterior.distributions.point_mass import get_exact_values
@@ -23,7 +23,7 @@ _MAX_LABEL_LENGTH = 200
 _DISPLAY_RESOLUTION = 1e-4
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Answer:
     """A statement's probability in each row, and its verdict if it is a requirement.
 

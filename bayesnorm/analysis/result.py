@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -28,7 +28,7 @@ from bayesnorm.diagnostics.warnings import Diagnostic
 from bayesnorm.errors import BadUsage, Refusal, format_names, quote_text, suggest_match
 from bayesnorm.escaping import escape_control_characters
 from bayesnorm.lazy_mapping import LazyMapping
-from bayesnorm.numerics.arrays import Ints, Mask, Texts
+from bayesnorm.numerics.arrays import Ints, Mask, Texts, array_dataclass
 from bayesnorm.options.keywords import Seed, parse_keyword
 from bayesnorm.options.schema import Settings
 from bayesnorm.posterior.protocol import Distribution, Estimates
@@ -55,7 +55,7 @@ class UnknownGroupError(Refusal, KeyError):
     __str__ = Refusal.__str__  # KeyError would print the message's repr
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@array_dataclass
 class Result(ABC):
     """An immutable result, with a row for each group or comparison.
 

@@ -1,7 +1,5 @@
 """The classical capability estimates, which a customer can recompute from the values."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import special
 
@@ -9,13 +7,13 @@ from bayesnorm.analysis.bounds import SpecLimits
 from bayesnorm.analysis.fitted_groups import FittedGroups
 from bayesnorm.data.dataset import Batches, Observations
 from bayesnorm.data.sketch import EXTREME_ROW_COUNT, Sketch
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, map_distinct
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, array_dataclass, map_distinct
 
 # The trapezoid rule on these nodes gives d₂ to 9 digits, for up to 10¹² values.
 _RANGE_NODES = np.linspace(-12, 12, 601)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class SampleCapability(ColumnarRecord):
     """Each group's indices, on the model's scale, and its observed count; NaN where unknown.
 

@@ -1,18 +1,17 @@
 """The statistics by which data that a prior already holds are recognised."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, Texts
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, Texts, array_dataclass
 
 # Relative to the sd. It is far above the rounding error, and far below a sampling error.
 _MATCH_TOLERANCE = 1e-8
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class SeriesStatistics(ColumnarRecord):
     """n, ȳ, s and Σ(yᵢ − ȳ)(yᵢ₋₁ − ȳ) of each series. What is not known is NaN."""
 
@@ -35,7 +34,7 @@ class SeriesStatistics(ColumnarRecord):
         return np.asarray(~differs)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Prefixes(ColumnarRecord):
     """The statistics of the first n values of each group, for some n."""
 
@@ -43,7 +42,7 @@ class Prefixes(ColumnarRecord):
     statistics: SeriesStatistics
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class BatchHistory(ColumnarRecord):
     """The data of a chain of runs: a row for each run and each group that had values in it."""
 

@@ -1,12 +1,11 @@
 """The sufficient statistics of the normal model. They merge exactly."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Segments
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Segments, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 
 MAX_SAMPLE_SIZE = 10**15
@@ -15,7 +14,7 @@ MAX_SAMPLE_SIZE = 10**15
 _MIN_RELATIVE_SD = 1e-27
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Moments(ColumnarRecord):
     """Each group's count n, mean ȳ and m2 = Σ((y − ȳ)/scale)².
 

@@ -1,18 +1,18 @@
 """The statistics by which the model is checked: higher moments, extremes and serial order."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Self
 
 import numpy as np
 
 from bayesnorm.data.moments import Moments, replace_zeros
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, Segments
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, Segments, array_dataclass
 
 # Equal values in adjacent parts differ by the rounding of the parts' means, relative to the scale.
 _DIFFERENCE_TOLERANCE = 1e-11
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class ShapeStatistics(ColumnarRecord):
     """Statistics of each group's deviations d = y − ȳ, where `scale` is that of its `Moments`.
 

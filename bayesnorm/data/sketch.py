@@ -1,11 +1,18 @@
 """A quantile sketch of the values: all the extremes, and a weighted subsample of the rest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Segments, argsort_codes
+from bayesnorm.numerics.arrays import (
+    ColumnarRecord,
+    Floats,
+    Ints,
+    Segments,
+    argsort_codes,
+    array_dataclass,
+)
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.parallel import map_in_threads
 
@@ -14,7 +21,7 @@ BULK_ROW_COUNT = 2000
 _CHUNK_ROW_COUNT = 1 << 15
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Sketch(ColumnarRecord):
     """Rows that each represent `weight` values of a group."""
 

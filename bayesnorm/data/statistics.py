@@ -1,7 +1,6 @@
 """Each group's moments and shape statistics."""
 
 import threading
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from bayesnorm.data.shape_statistics import (
     sum_products,
     summarize_differences,
 )
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, Segments
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, Segments, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 
 # Allocating the buffers anew for each block would take longer than the arithmetic on them.
@@ -30,7 +29,7 @@ def _get_buffers(size: int) -> Floats:
     return np.asarray(_thread_state.buffers[:, :size])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class SampleStatistics(ColumnarRecord):
     """The statistics of each group, block, shard or file. They merge. Below, d = y − ȳ."""
 

@@ -1,13 +1,13 @@
 """The parsing stage: a record batch becomes filtered numbers with their group keys."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from bayesnorm.errors import LineError, Refusal, quote_text
-from bayesnorm.numerics.arrays import Ints, Mask
+from bayesnorm.numerics.arrays import Ints, Mask, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.inference.columns import ColumnCondition
 from bayesnorm.reading.inference.plan import ReadPlan
@@ -29,7 +29,7 @@ from bayesnorm.reading.table import Mixed, RecordBatch
 _CENSORING_SIGNS = {-1: "^(?:<=?|≤)$", 1: "^(?:>=?|≥)$"}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class ValueBatch:
     """The rows that are counted. Row i has the key `keys[codes[i]]`.
 
@@ -72,7 +72,7 @@ class ValueBatch:
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class ParsedBatch:
     """A record batch with its numbers.
 

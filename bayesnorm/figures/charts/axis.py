@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Self
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import Floats, Mask
+from bayesnorm.numerics.arrays import Floats, Mask, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 
 Span = tuple[float, float]
@@ -16,7 +16,7 @@ CURVE_POINT_COUNT = 201
 MAX_POSITION = 1e300  # stands for infinity, and leaves room for padding
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Axis:
     """An axis on which a position is a distance from `origin`, on the scale of the model.
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bayesnorm.figures.charts.axis import Axis
-from bayesnorm.numerics.arrays import Floats, Ints
+from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass
 
 MAX_LABEL_LENGTH = 40  # characters
 
@@ -50,7 +50,7 @@ Role = Literal[
 ]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Mark:
     """A line, which NaN interrupts, a set of points, or the outline of an area."""
 

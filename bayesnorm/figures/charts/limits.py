@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -18,7 +17,7 @@ from bayesnorm.figures.charts.chart import (
     Role,
     make_mark,
 )
-from bayesnorm.numerics.arrays import Floats
+from bayesnorm.numerics.arrays import Floats, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ _NAME_Y, _NAME_SPACING = 1.1, 0.085
 _ROW_NAME_Y, _ROW_NAME_SPACING = 0.25, -0.45
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Limit:
     """A value on the scale of the model, with the `name` beside it and its legend `label`."""
 

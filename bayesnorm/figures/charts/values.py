@@ -24,7 +24,7 @@ from bayesnorm.figures.charts.chart import (
 )
 from bayesnorm.figures.charts.intervals import INTERVAL, MEDIAN, compute_quantiles
 from bayesnorm.number_formatting import format_percent
-from bayesnorm.numerics.arrays import Floats, Ints
+from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.protocol import Distribution
 
@@ -47,7 +47,7 @@ _CENSORING: dict[int, tuple[Role, str]] = {
 }
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class GroupView:
     """One group's values and posterior. Positions are measured from `location`.
 

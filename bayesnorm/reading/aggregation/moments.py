@@ -1,7 +1,7 @@
 """Reduction of each batch to statistics for each key, and the merging of those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from bayesnorm.data.moments import MAX_SAMPLE_SIZE
 from bayesnorm.data.sketch import BULK_ROW_COUNT, Sketch
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.errors import LineError, Refusal, format_option
-from bayesnorm.numerics.arrays import Floats, Ints, Mask, Segments, argsort_codes
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, Segments, argsort_codes, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.reading.batch import ValueBatch
 from bayesnorm.reading.options import ReadOptions
@@ -29,7 +29,7 @@ _MIN_BACKLOG = 50_000
 GroupedRows = TypeVar("GroupedRows", Batches, Sketch, Observations, Prefixes)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Aggregate:
     """What is kept of some rows, for each of `keys`.
 

@@ -1,14 +1,14 @@
 """Aggregation of paired series, and of their differences from a baseline."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from bayesnorm.data.dataset import CandidateBatches, Dataset, PairedData
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.errors import NoDataError
-from bayesnorm.numerics.arrays import Floats, Ints, make_texts
+from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass, make_texts
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.reading.aggregation.groups import SourceResult, format_source_name
 from bayesnorm.reading.aggregation.label_runs import (
@@ -44,7 +44,7 @@ _MAX_LOG_ERROR_RATIO = 2**16 * 1e-14
 _RELATIVE_LOG_ERROR = 3e-16
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class _PairedSet:
     """A baseline and the series that are compared with it, over the complete rows."""
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesnorm.errors import LineError, format_option, quote_text
-from bayesnorm.numerics.arrays import Floats, Ints, Mask
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.parsing import grammar
 from bayesnorm.reading.parsing.cells import NUMERIC_KINDS, CellKind, normalize_text, parse_cell
@@ -53,7 +53,7 @@ class NumberFormat:
     column_factor: float = 1
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Numbers:
     """A parsed column. An optional attribute is None if it would be zero in every row.
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from bayesnorm.errors import LineError
-from bayesnorm.numerics.arrays import Ints, Mask
+from bayesnorm.numerics.arrays import Ints, Mask, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.parsing.grammar import MISSING_WORDS, SPREADSHEET_ERROR
 from bayesnorm.reading.text.blocks import MAX_LINE_SIZE, LineBlock, find_byte
@@ -208,7 +208,7 @@ class Dialect:
         return {index: column.chunk(0) for index, column in zip(types, table.columns, strict=True)}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Records:
     """Normalized text, split into records.
 

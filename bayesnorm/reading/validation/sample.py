@@ -1,14 +1,13 @@
 """The leading and trailing rows of a table with their labels, and the checks that need them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from bayesnorm.errors import LineError
-from bayesnorm.numerics.arrays import Floats, Ints, Mask
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.batch import ParsedBatch
 from bayesnorm.reading.inference.plan import ReadPlan
@@ -21,7 +20,7 @@ from bayesnorm.reading.table import LEADING_ROW_COUNT, TRAILING_ROW_COUNT
 _MAX_VALUE_COLUMNS = 6
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class RowSample:
     """Some rows of a table or of a batch, including those that a filter drops.
 
