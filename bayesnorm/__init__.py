@@ -15,7 +15,7 @@ from bayesnorm.errors import Refusal
 if TYPE_CHECKING:
     from bayesnorm.api import Check, Comparison, Fit, Marginal, Plan, check, compare, fit, plan
 
-__version__ = "3.0.0"
+__version__ = "4.0.0"
 __all__ = [
     "Check",
     "Comparison",

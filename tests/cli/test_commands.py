@@ -237,12 +237,15 @@ def test_compare_in_each_mode(cli):
     )
     assert (result["sigma_ratio"], result["summary"]["data"]["missing"]) == (None, 1)
     [result] = cli.run_json(
-        "compare", *TWO_COLUMNS, "--equal-variance", "--baseline", "b", stdin=SLEEP
+        "compare", *TWO_COLUMNS, "--no-paired", "--equal-variance", "--baseline", "b", stdin=SLEEP
     )["comparisons"]
     assert result["difference"]["eti"] == pytest.approx(
         stats.ttest_ind(a[both], b).confidence_interval()
     )
-    assert "'b' is 2.01 higher than that of 'a'" in cli("compare", *TWO_COLUMNS, stdin=SLEEP).out
+    assert (
+        "'b' is 2.01 higher than that of 'a'"
+        in cli("compare", *TWO_COLUMNS, "--no-paired", stdin=SLEEP).out
+    )
 
 
 def test_compare_files_with_a_large_offset(cli):
