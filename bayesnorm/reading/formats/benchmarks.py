@@ -98,19 +98,16 @@ def _read_hyperfine(results: list[dict[str, Any]], metric: str) -> RecordReader:
         measurements, exit_codes = _get_hyperfine_runs(result, metric)
         fields = {key: value for key, value in parameters.items() if key not in ("command", field)}
         runs += [{"command": label, field: float(item["value"])} | fields for item in measurements]
-        units |= {
-            _HYPERFINE_UNITS.get(item.get("unit", ""), item.get("unit")) for item in measurements
-        }
+        units |= {item.get("unit") for item in measurements}
         all_codes |= exit_codes
         if exit_codes != {0}:
             failed.append(label)
-    if len(units) > 1:
-        raise Refusal(f"{quote_text(metric)} is in several units. Export the runs again.")
+    [unit] = units  # Output in several units is malformed.
     return _create_reader(
         "hyperfine",
         runs,
         field,
-        {field: units.pop()},
+        {field: _HYPERFINE_UNITS.get(unit, unit)},
         zero_advice="hyperfine subtracts the shell's start-up, which can leave 0; run it with -N.",
         full_names=dict(zip(labels, full_names, strict=True)),
         process_status=ProcessStatus(tuple(failed), frozenset(all_codes)),

@@ -20,7 +20,6 @@ from bayesnorm.errors import (
     Refusal,
     format_names,
     format_option,
-    quote_text,
 )
 from bayesnorm.numerics.arrays import Ints
 from bayesnorm.reading.formats.binary_workbook import read_binary_formats
@@ -164,7 +163,7 @@ def open_workbook(stream: IO[bytes], options: ReadOptions) -> TableReader:
         columns, body = [Column(None, [_append_unit(cell) for [cell] in rows])], body * len(rows)
     lines = np.array(body) + 1
     errors |= _find_literal_errors(rows, lines)
-    hidden = [f"sheet {quote_text(name)} has hidden rows, which are included."] * has_hidden_rows
+    hidden = ["it has hidden rows; those in the table are included."] if has_hidden_rows else []
     schema = Schema(columns, "a workbook", _LAYOUT_OPTIONS, excluded, sheet=name, notes=hidden)
     records = RecordReader(schema, rows, range(len(columns)), lines)
     return _SheetReader(schema, records, errors, layout, tail, options)
