@@ -105,12 +105,12 @@ def marginalize(
         row, x = np.repeat(rows, points.shape[1]), points.ravel()
         estimate, floor = estimate_y(row, x), np.broadcast_to(get_log_floor(x), x.shape)
 
-        def compute_log_integrand(indices: Ints, y: Floats) -> Floats:
-            return f(row[indices], x[indices, None], y)
+        def compute_log_integrand(integrals: Ints, y: Floats) -> Floats:
+            return f(row[integrals], x[integrals, None], y)
 
-        def apply_rule(indices: Ints) -> Floats:
-            integrand = select_rows(compute_log_integrand, indices)
-            return _SMOOTH_RULE.integrate(integrand, estimate[indices], floor[indices], -np.inf)
+        def apply_rule(integrals: Ints) -> Floats:
+            integrand = select_rows(compute_log_integrand, integrals)
+            return _SMOOTH_RULE.integrate(integrand, estimate[integrals], floor[integrals], -np.inf)
 
         logs = np.full(len(x), np.nan)
         ends = np.stack([estimate.search_low, estimate.search_high])

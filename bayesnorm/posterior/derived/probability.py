@@ -7,6 +7,7 @@ from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.posterior.protocol import Distribution
 
 # For a smaller fraction of a tail, subtraction would lose over 3 digits, so the pdf is integrated.
+# It is nearly constant there, so a small fixed rule suffices.
 _MIN_TAIL_FRACTION = 1e-3
 
 

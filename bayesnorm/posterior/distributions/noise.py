@@ -43,7 +43,8 @@ def log_pdf(z: Floats, df: float) -> Floats:
 def invert_log_cdf(log_tail: Floats, df: float) -> Floats:
     """Return the z with log P(Z < z) = `log_tail`.
 
-    Where a t's tail underflows, Newton's method is applied to log |z|.
+    Where a t's tail underflows, Newton's method is applied to log |z|. Its steps suit each kind of
+    tail, so a few reach a |z| that `solve_newton` would have to bracket first.
     """
     if np.isinf(df):
         return np.asarray(special.ndtri_exp(log_tail))

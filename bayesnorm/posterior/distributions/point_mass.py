@@ -65,9 +65,13 @@ class StackedDistribution:
             for rows, quantity in self.parts
         )
 
+    @property
+    def _order(self) -> Ints:
+        """Each row's index in the concatenation of the parts."""
+        return np.argsort(np.concatenate([rows for rows, _ in self.parts]))
+
     def merge_results(self, results: Iterable[Floats]) -> Floats:
-        order = np.argsort(np.concatenate([rows for rows, _ in self.parts]))
-        return np.concatenate(list(results), axis=-1)[..., order]
+        return np.concatenate(list(results), axis=-1)[..., self._order]
 
     def pdf(self, x: DoubleFloat | Floats) -> Floats:
         return self._evaluate_parts(lambda quantity, x: quantity.pdf(x), x)
@@ -82,9 +86,8 @@ class StackedDistribution:
         return self._evaluate_parts(lambda quantity, p: quantity.compute_quantile(p.high), p)
 
     def compute_estimates(self, level: float) -> Estimates:
-        order = np.argsort(np.concatenate([rows for rows, _ in self.parts]))
         return Estimates.concatenate([part.compute_estimates(level) for _, part in self.parts])[
-            order
+            self._order
         ]
 
 

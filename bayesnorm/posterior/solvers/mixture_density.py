@@ -57,7 +57,7 @@ class MixtureDensity(Mixture):
         if is_within_batch and mixture.has_extra_variance:
             self.ratio_tail_index = mixture.mu_tail_index
         median = self.median_component
-        self.mu_width = (median.scale / np.sqrt(median.kappa))[:, 0]
+        self.mu_width = median.mu_scale[:, 0]
         self._log_median_scale = np.log(median.scale[:, 0])
         low, high = self.parameter.density.support
         self._x0 = np.maximum(mixture.log_saturation, low - _LINEAR_DISTANCE)
