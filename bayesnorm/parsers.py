@@ -69,7 +69,7 @@ def make_choice_parser(*choices: str) -> Callable[[str], str]:
 
 
 def parse_limit(text: str) -> Bound | str:
-    """Return a number, optionally with a known unit. Any other text names columns.
+    """Return a number, optionally with a known unit. The reader resolves any other text.
 
     The sum or difference of two numbers in one unit is evaluated.
     """
@@ -78,11 +78,16 @@ def parse_limit(text: str) -> Bound | str:
         if isinstance(first, Bound) and isinstance(second, Bound) and first.unit == second.unit:
             operation = Context(prec=60).add if expression[2] == "+" else Context(prec=60).subtract
             return Bound(operation(first.value, second.value), first.unit)
-    pattern = rf"(?P<number>{_DECIMAL.pattern})\s*(?P<unit>{UNIT_PATTERN})?"
+    bound = parse_quantity(text)
+    return bound if bound and (not bound.unit or is_unit(bound.unit)) else text
+
+
+def parse_quantity(text: str) -> Bound | None:
+    """Return a number with an optional unit, known or not; None for any other text."""
+    unit_pattern = rf"{UNIT_PATTERN}(?:[ ·]{UNIT_PATTERN})?"
+    pattern = rf"(?P<number>{_DECIMAL.pattern})\s*(?P<unit>{unit_pattern})?"
     match = re.fullmatch(pattern, text.strip().replace("−", "-"))
-    if match is None or (match["unit"] and not is_unit(match["unit"])):
-        return text
-    return Bound(parse_decimal(match["number"]), match["unit"] or "")
+    return Bound(parse_decimal(match["number"]), match["unit"] or "") if match else None
 
 
 def parse_margin(text: str) -> Bound:

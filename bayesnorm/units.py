@@ -121,8 +121,7 @@ def _convert_with_pint(unit: str, target: str) -> Fraction | None:
 def convert_temperature(value: Fraction, unit: str, target: str) -> Fraction | None:
     """Convert a temperature, not a difference of two. Return None for other units."""
     source, destination = _parse_with_pint(unit), _parse_with_pint(target)
-    dimensions = {str(side and side.dimensionality) for side in (source, destination)}
-    if dimensions != {"[temperature]"}:
+    if not all(side and side.dimensionality == "[temperature]" for side in (source, destination)):
         return None
     try:
         return Fraction(_load_registry().convert(value, source, destination))

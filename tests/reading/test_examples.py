@@ -92,7 +92,7 @@ READ = {
     "currency": ('p\n"$1,500.00"\n$2.25\n-$4\n', "", [1500, 2.25, -4]),
     "one unit spelled twice": ("y,unit\n1.5,ml\n2.25,mL\n4,ml\n", "", Y),
     "sexes are no units": ("y,sex\n1.5,M\n2.25,F\n4,M\n", "", Y),
-    "wards are no units": ("y,unit\n1.5,ICU\n2.25,ER\n4,ICU\n", "", Y),
+    "wards are no units": ("y,unit\n1.5,ICU\n2.25,ER\n4,ICU\n", "--same-unit", Y),
     "a filter picks the unit": (
         "k,y\nv,9 mL\nv,8 mL\nv,7 mL\nv,7 mL\nm,1.5 g\nm,2250 mg\nm,4 g\n",
         "--where k=m",

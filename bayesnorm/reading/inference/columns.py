@@ -8,7 +8,7 @@ from operator import eq
 
 from bayesnorm.bounds import Bound
 from bayesnorm.errors import NoDataError, Refusal, format_names, format_option
-from bayesnorm.parsers import parse_limit
+from bayesnorm.parsers import parse_quantity
 from bayesnorm.reading.inference.profiles import ColumnProfile
 from bayesnorm.reading.inference.qualifiers import FlagColumn, find_flag_columns, find_unit_columns
 from bayesnorm.reading.names import find_index, find_matching_indices
@@ -48,7 +48,7 @@ class ColumnRoles:
     censoring
         The conditions under which a value is censored, each with its side: -1 or 1.
     units
-        For a value column, the column that may hold its units.
+        For a column of values or limits, the column that may hold its units.
     flags
         The columns that may mark values as censored.
     unseen
@@ -151,7 +151,7 @@ def infer_roles(
         values, unseen = _infer_value_columns(
             schema, columns, set(assigned), compared, options.all_columns
         )
-    units = find_unit_columns(columns, values)
+    units = find_unit_columns(columns, values, _get_limit_columns(limits), schema.delimiter == " ")
     used = {*assigned, *values, *units.values()}
     return ColumnRoles(
         values=values,
@@ -223,12 +223,8 @@ def _parse_limit_terms(
     """Parse a column, or `A + B` or `A - B` of columns and numbers. A column's name wins."""
 
     def parse_term(term: str) -> int | Bound:
-        constant = None if find_matching_indices(names, term) else parse_limit(term)
-        return (
-            constant
-            if isinstance(constant, Bound)
-            else find_index(names, term, "column", option_name)
-        )
+        constant = None if find_matching_indices(names, term) else parse_quantity(term)
+        return constant or find_index(names, term, "column", option_name)
 
     operators = [] if find_matching_indices(names, text) else list(re.finditer(" [-+−] ", text))
     errors = []
@@ -241,7 +237,7 @@ def _parse_limit_terms(
             return [(1, first), (1 if "+" in operator[0] else -1, second)]
     if errors:
         raise errors[0]
-    return [(1, find_index(names, text, "column", option_name))]
+    return [(1, parse_term(text))]
 
 
 def _get_limit_columns(limits: dict[str, Sequence[LimitTerm]]) -> list[int]:

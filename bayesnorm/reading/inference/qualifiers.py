@@ -9,9 +9,9 @@ from bayesnorm.reading.inference.profiles import ColumnProfile
 from bayesnorm.reading.names import normalize_name
 from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.parsing.cells import NUMERIC_KINDS, format_cell
-from bayesnorm.units import is_unit
+from bayesnorm.units import get_bracketed_text, is_pint_unit, is_unit
 
-UNIT_HEADING = re.compile(r"(.*[\W_])?(units?|uom|einheit|unité|unidad)", re.IGNORECASE)
+_UNIT_HEADING = re.compile(r"(.*[\W_]|.*[a-z](?=[A-Z]))?(?i:units?|uom|einheit|unité|unidad)")
 _FLAG_HEADING = re.compile(r"qual(ifier)?s?\b|flag", re.IGNORECASE)
 # A column that is blank in the sample is read in full to detect later flags. At most this many are,
 # nearest to the first value column.
@@ -40,49 +40,74 @@ class FlagColumn:
 
 
 def find_unit_columns(
-    columns: Sequence[ColumnProfile], value_indices: Sequence[int]
+    columns: Sequence[ColumnProfile],
+    value_indices: Sequence[int],
+    limit_indices: Sequence[int],
+    is_space_delimited: bool,
 ) -> dict[int, int]:
-    """Map a value column to the column that may hold its units.
+    """Map a column of values or limits to the column that may hold its units.
 
-    A unit column applies to the nearest numeric column on its left. If there is none, or that holds
-    only integers, it also applies to the value columns on its right.
+    Between two neighbors a unit belongs to the left one. Two kinds of owner share it with values
+    that have no other: integers, as in `year,unit,value`, and a limit, as in `y,lsl,usl,unit`.
     """
-    unit_columns = [
-        column for column in columns if column.index not in value_indices and _has_units(column)
-    ]
-    if not unit_columns:
-        return {}
-    numeric = [
-        column.index
+    targets = {*value_indices, *limit_indices}
+    candidates = [
+        column
         for column in columns
-        if column.kind in NUMERIC_KINDS or column.index in value_indices
+        if column.index not in targets
+        and _has_units(column, is_space_delimited and column.index - 1 in value_indices)
     ]
-    units: dict[int, int] = {}
+    owned: dict[int, int] = {}
+    shared: dict[int, int] = {}
     # Labels such as A and B resemble units too, so the best-ranked column is applied last.
-    for column in sorted(unit_columns, key=_rank_unit_column):
-        targets = [index for index in numeric if index < column.index][-1:]
-        if not targets or columns[targets[0]].integers:
-            targets += [index for index in numeric if index > column.index]
-        units |= {index: column.index for index in targets if index in value_indices}
-    return units
+    for column in sorted(candidates, key=_rank_unit_column):
+        owner, *others = find_owner_columns(columns, column, targets) or [column.index]
+        owned[owner] = column.index
+        if owner in limit_indices and _find_target_by_name(columns, column) is None:
+            shared |= {
+                index: column.index
+                for index in value_indices
+                if not get_bracketed_text(columns[index].title)
+            }
+        elif columns[owner].integers:
+            shared |= dict.fromkeys(others, column.index)
+    return {index: unit for index, unit in (shared | owned).items() if index in targets}
 
 
 def _rank_unit_column(column: ColumnProfile) -> tuple[bool, bool]:
-    return bool(UNIT_HEADING.fullmatch(column.name or "")), any(
-        len(text) > 1 for text in column.texts
+    return has_unit_heading(column), any(len(text) > 1 for text in column.texts)
+
+
+def has_unit_heading(column: ColumnProfile) -> bool:
+    """Return whether the heading says unit, which may also mean a ward or a part."""
+    return bool(_UNIT_HEADING.fullmatch(column.name or ""))
+
+
+def _has_units(column: ColumnProfile, may_be_split_from_values: bool) -> bool:
+    if has_unit_heading(column) or (may_be_split_from_values and not column.name and column.texts):
+        return not column.texts or may_be_units(column, *column.texts)
+    texts = filter(None, (format_cell(cell).strip() for cell in column.sample))
+    return all(map(is_unit, texts)) and not column.has_only_qualifiers and bool(column.texts)
+
+
+def are_units(column: ColumnProfile, *labels: str) -> bool:
+    """Return whether `labels` are evidently units. Single letters need a heading that says so."""
+    if has_unit_heading(column):
+        texts = (*labels, *column.texts)
+        return any(is_unit(text.lower()) or is_unit(text) or text[0].islower() for text in texts)
+    return max(map(len, labels)) > 1 and all(
+        is_unit(text) or (not column.name and text.islower() and is_pint_unit(text))
+        for text in labels
     )
 
 
-def may_be_unit(text: str) -> bool:
-    """Return whether `text` is a known unit or lowercase. Other text is an id, such as a ward."""
-    return is_unit(text.lower()) or is_unit(text) or text.islower()
-
-
-def _has_units(column: ColumnProfile) -> bool:
-    if UNIT_HEADING.fullmatch(column.name or ""):
-        return not column.texts or any(map(may_be_unit, column.texts))
-    texts = filter(None, (format_cell(cell).strip() for cell in column.sample))
-    return all(map(is_unit, texts)) and not column.has_only_qualifiers and bool(column.texts)
+def may_be_units(column: ColumnProfile, *labels: str) -> bool:
+    """Return whether `labels` may be units, known or not. Ids have digits, or do not repeat."""
+    is_candidate = has_unit_heading(column) or (
+        not column.name and 1 < len(column.texts) < len(column.cells)
+    )
+    has_digits = any(re.search(r"\d", text) for text in labels)
+    return (is_candidate and not has_digits) or are_units(column, *labels)
 
 
 def find_flag_columns(

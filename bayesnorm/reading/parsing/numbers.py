@@ -20,6 +20,7 @@ from bayesnorm.units import get_base_unit, get_conversion_factor, is_unit
 
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _FORTRAN_EXPONENT = bytes.maketrans(b"dD", b"ee")
+_SHORT_CLOCK = r"^\d+:\d\d$"
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -39,6 +40,8 @@ class NumberFormat:
         The unit of a number that is written without one; None if each needs its unit.
     allows_conversion
         False if a spec limit without a unit applies to the values.
+    allows_short_clock
+        False if the heading suggests that 7:30 is h:mm, and not m:ss.
     column_factor
         The factor from the unit that the column is written in to `unit`.
     """
@@ -50,6 +53,7 @@ class NumberFormat:
     bare_unit: str | None = ""
     na: tuple[str, ...] = ()
     allows_conversion: bool = True
+    allows_short_clock: bool = True
     column_factor: float = 1
 
 
@@ -174,6 +178,8 @@ def _parse_with_grammar(
         is_unparsed |= is_minutes
         values[is_unparsed] = _parse_durations(arrow.take_rows(texts, is_unparsed))
         units = arrow.replace_rows(units, is_unparsed, "s")
+        if not number_format.allows_short_clock:
+            values[arrow.match_regex(texts, _SHORT_CLOCK)] = np.inf
     else:
         values[is_unparsed] = np.inf
     residuals = None
@@ -298,6 +304,11 @@ def create_parse_error(cell: str, line: int, number_format: NumberFormat) -> Lin
         problem = f"{quoted} hides a number. Widen its column, and export it again."
     elif re.fullmatch(grammar.INFINITY, text) or math.isinf(parsed.value):
         problem = f"{quoted} is infinite or too large. Correct it, or write a limit, as in >100."
+    elif re.match(_SHORT_CLOCK, text) and not number_format.allows_short_clock:
+        problem = (
+            f"{quoted} may be hours and minutes in the heading's unit. Write it as {text}:00 or, "
+            "if it is minutes and seconds, end the heading with (m:ss)."
+        )
     elif parsed.kind in NUMERIC_KINDS and number_format.decimal_mark not in parsed.marks:
         problem = (
             f"{quoted} and the rest of its column have different decimal marks. Correct it: the "

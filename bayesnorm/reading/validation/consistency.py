@@ -8,17 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesnorm.bounds import Bound
-from bayesnorm.errors import LineError, format_option, quote_text
+from bayesnorm.errors import LineError, Refusal, format_option, quote_text
 from bayesnorm.numerics.arrays import Ints
 from bayesnorm.reading import arrow
 from bayesnorm.reading.batch import ParsedBatch, ValueBatch, parse_column_labels
 from bayesnorm.reading.inference.plan import ReadPlan
-from bayesnorm.reading.inference.qualifiers import FlagColumn
+from bayesnorm.reading.inference.qualifiers import (
+    FlagColumn,
+    are_units,
+    has_unit_heading,
+    may_be_units,
+)
 from bayesnorm.reading.parsing import grammar
 from bayesnorm.reading.parsing.labels import Key, encode_trimmed_cells
 from bayesnorm.reading.parsing.numbers import NumberFormat, Numbers, parse_numbers
 from bayesnorm.reading.table import TableReader
-from bayesnorm.reading.validation.units import are_unit_labels
 from bayesnorm.units import get_conversion_factor
 
 # How far above all other values a thousands separator may put a value. One other value says less
@@ -205,40 +209,65 @@ class GroupConstants:
                 f"the spec limit is {text}, but {earlier} on {location}, in the same group. "
                 f"Correct it, {alternative}."
             )
-        # KG is kg, but MW is not mW.
+        roles = self.plan.roles
+        is_unit_column = are_units if index in (roles.batch, roles.pair_by) else may_be_units
+        # Without a factor, KG is kg; but MW is not mW.
+        is_assumed_equal = text.lower() == earlier.lower() or self.plan.options.same_unit
         if (
-            not are_unit_labels(column, text, earlier)
-            or (get_conversion_factor(text, earlier) or text.lower() == earlier.lower()) == 1
+            not is_unit_column(column, text, earlier)
+            or (get_conversion_factor(text, earlier) or is_assumed_equal) == 1
         ):
             return None
-        return (
+        problem = (
             f"this value is in {quote_text(text)}, but that on {location} is in "
-            f"{quote_text(earlier)}. "
-            f"Convert them to one unit, {alternative}."
+            f"{quote_text(earlier)}. Convert them to one unit, {alternative}."
         )
+        if are_units(column, text, earlier):
+            return problem
+        return f"{problem} If these labels are not units, add {format_option('same_unit', True)}."
 
-    def get_unit(self, value_index: int, key: Key) -> str | None:
-        """Return the unit of a value column in one group."""
-        if unit := self.plan.formats[value_index].unit:
+    def get_unit(self, index: int, key: Key) -> str | None:
+        """Return the unit of a column of values or limits in one group."""
+        if unit := self.plan.formats[index].unit:
             return unit
-        first = self._first.get((self.plan.roles.units.get(value_index, -1), key))
+        first = self._first.get((self.plan.roles.units.get(index, -1), key))
+        if first is None:
+            return None
+        column = self.plan.columns[first.column_index]
+        # An unknown label is a unit after its value, but a ward or a part before it or as a key.
+        is_suffix = (
+            has_unit_heading(column)
+            and column.index > index
+            and column.index not in (*self.plan.roles.keys, self.plan.roles.batch)
+        )
         return (
-            first.text
-            if first and are_unit_labels(self.plan.columns[first.column_index], first.text)
-            else None
+            first.text if (may_be_units if is_suffix else are_units)(column, first.text) else None
         )
 
     def compute_limit(self, name: str, value_index: int, key: Key) -> float:
         """Return the limit "lsl" or "usl" of one group, or NaN if it or a term is absent."""
+        unit = self.get_unit(value_index, key)
         if name not in self.plan.roles.limits:
             bound = getattr(self.plan.options, name)
-            unit = self.get_unit(value_index, key)
             return np.nan if bound is None else float(bound.convert_to(unit, is_spec_limit=True))
+        terms = self.plan.roles.limits[name]
         total = Decimal(0)
-        for sign, term in self.plan.roles.limits[name]:
-            if isinstance(term, Bound):
-                total += sign * term.convert_to(self.get_unit(value_index, key))
-            else:
-                first = self._first.get((term, key))
-                total += sign * Decimal(first.text if first else "nan")
+        for sign, term in terms:
+            bound = term if isinstance(term, Bound) else self._get_limit_term(term, key, unit)
+            if bound is None:
+                return np.nan
+            total += sign * bound.convert_to(unit, is_spec_limit=len(terms) == 1)
         return float(total)
+
+    def _get_limit_term(self, index: int, key: Key, value_unit: str | None) -> Bound | None:
+        """Return a group's value in limit column `index`, or None if it is blank."""
+        if (first := self._first.get((index, key))) is None:
+            return None
+        unit = self.get_unit(index, key) if value_unit or index in self.plan.roles.units else None
+        other_units = {self.get_unit(other, key) for other in self.plan.roles.limit_columns}
+        if value_unit and not unit and other_units - {None, value_unit}:
+            raise Refusal(
+                f"{quote_text(self.plan.columns[index].title)} has no unit, and the values and "
+                "another limit have different ones. State its unit in brackets in its heading."
+            )
+        return Bound(Decimal(first.text), unit or "")

@@ -5,10 +5,13 @@ from dataclasses import replace
 from bayesnorm.bounds import Bound
 from bayesnorm.data.unit_agreement import Heading, resolve_unit_factor
 from bayesnorm.reading.inference.plan import ReadPlan
-from bayesnorm.reading.inference.profiles import ColumnProfile
-from bayesnorm.reading.inference.qualifiers import UNIT_HEADING, may_be_unit
 from bayesnorm.reading.parsing.numbers import NumberFormat
-from bayesnorm.units import get_bracketed_text, is_unit
+from bayesnorm.units import (
+    get_base_unit,
+    get_bracketed_text,
+    get_conversion_factor,
+    split_heading_words,
+)
 
 
 def align_units(plan: ReadPlan, first_plan: ReadPlan | None, is_only_source: bool) -> ReadPlan:
@@ -20,15 +23,12 @@ def align_units(plan: ReadPlan, first_plan: ReadPlan | None, is_only_source: boo
     formats = dict(plan.formats)
     aligned = replace(plan, formats=formats)
     terms = [term for limit in roles.limits.values() for _, term in limit]
-    needs_unit = options.needs_unit or any(isinstance(term, Bound) and term.unit for term in terms)
+    needs_unit = options.needs_unit or any(
+        term.unit if isinstance(term, Bound) else term in roles.units for term in terms
+    )
     for index in [*plan.measurement_columns, *roles.limit_columns]:
-        # Unknown text in brackets is a unit in a row of units, or if a bound converts to it.
-        unit = get_bracketed_text(plan.schema.columns[index].subheading)
-        if needs_unit and index in roles.values and index not in roles.units:
-            unit = unit or _get_heading(plan, index).stated_unit
-        # A count, as in (n = 10), is none.
-        if unit and not formats[index].unit and "=" not in unit:
-            formats[index] = replace(formats[index], unit=unit, bare_unit=unit)
+        converts_bounds = needs_unit and index in roles.values and index not in roles.units
+        formats[index] = _apply_heading(plan, index, converts_bounds)
     if first_plan is not None:
         for index, first_index in zip(
             plan.measurement_columns, first_plan.measurement_columns, strict=False
@@ -41,7 +41,7 @@ def align_units(plan: ReadPlan, first_plan: ReadPlan | None, is_only_source: boo
             formats[index] = _convert_column(aligned, index, reference)
     for index in [*(others if options.stats else ()), *roles.limit_columns]:
         # A limit or an sd has its own magnitude, which cannot show that it has the values' unit.
-        is_unverified = bool(_get_heading(aligned, index).stated_unit)
+        is_unverified = bool(_get_heading(aligned, index).stated_unit) and leader not in roles.units
         formats[index] = _convert_column(aligned, index, reference, is_unverified)
     has_bare_limit = any(
         not (
@@ -62,6 +62,20 @@ def _get_heading(plan: ReadPlan, index: int) -> Heading:
     return Heading(plan.columns[index].name or "", plan.formats[index].unit)
 
 
+def _apply_heading(plan: ReadPlan, index: int, converts_bounds: bool) -> NumberFormat:
+    """Return the format of column `index`, with what its heading says beyond a common unit.
+
+    Any text in brackets is a unit if `converts_bounds`, or in a row of units, except for (n = 10).
+    """
+    column, number_format = plan.schema.columns[index], plan.formats[index]
+    name = f"{column.name} {column.subheading or column.unit or ''}".strip()
+    number_format = replace(number_format, allows_short_clock=_are_clocks_in_minutes(name))
+    unit = get_bracketed_text(name if converts_bounds else column.subheading)
+    if number_format.unit or not unit or "=" in unit:
+        return number_format
+    return replace(number_format, unit=unit, bare_unit=unit)
+
+
 def _convert_column(
     plan: ReadPlan, index: int, reference: Heading, is_magnitude_different: bool = False
 ) -> NumberFormat:
@@ -78,8 +92,12 @@ def _convert_column(
     )
 
 
-def are_unit_labels(column: ColumnProfile, *labels: str) -> bool:
-    """Return whether labels are units. Single letters need a heading that says so."""
-    if UNIT_HEADING.fullmatch(column.name or ""):
-        return any(map(may_be_unit, (*labels, *column.texts)))
-    return all(map(is_unit, labels)) and max(map(len, labels)) > 1
+def _are_clocks_in_minutes(name: str) -> bool:
+    """Return whether 7:30 is m:ss. Under hours, or unknown text in brackets, it may be h:mm."""
+    text = get_bracketed_text(name)
+    sizes = [
+        get_conversion_factor(word, "s") or 0
+        for word in split_heading_words(name)
+        if get_base_unit(word) == "s"
+    ]
+    return max(sizes) <= 60 if sizes else not text or ":s" in text.lower()

@@ -167,9 +167,11 @@ def test_fit_with_heading_compares_with_fit_without_one():
 
 def test_limit_with_other_unit_suffix_is_refused():
     table = "{},{}\n1010,0.9\n1020,0.9\n990,0.9\n".format
-    assert "brackets" in get_refusal(table("y_um", "low_mm"), column=("1",), lsl="2")
-    assert read_text(table("y (um)", "low (mm)"), column=("1",), lsl="2").groups.lsl[0] == 900
-    assert read_text(table("y_um", "y_min"), column=("1",), lsl="2").groups.lsl[0] == 0.9
+    assert "brackets" in get_refusal(table("y_um", "low_mm"), column=("1",), lsl="low_mm")
+    assert (
+        read_text(table("y (um)", "low (mm)"), column=("1",), lsl="low (mm)").groups.lsl[0] == 900
+    )
+    assert read_text(table("y_um", "y_min"), column=("1",), lsl="y_min").groups.lsl[0] == 0.9
 
 
 def test_bound_converts_with_pint(cli):
@@ -198,6 +200,84 @@ def test_unit_column_that_starts_late_is_checked():
     table = "y,unit\n" + "1.5,\n2.5,\n" * 150 + "3,{}\n4,{}\n"
     assert "this value is in 's'" in get_refusal(table.format("ms", "s"), column=("y",))
     assert get_refusal(table.format("ICU", "Ward 2"), column=("y",)) is None
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "y,Unit\n18.2,deg C\n63.5,deg F\n",
+        "Einheit,y\nZoll,12.5\nFuß,1.1\n",
+        "y,ResultUnit\n18.2,Minuten\n63.5,Sekunden\n",
+        "year,unit,y\n2020,kg,1.5\n2020,g,1400.5\n",
+        "12 inches\n1 foot\n2 yards\n",
+        "12 Zoll\n1 Fuß\n14 Zoll\n",
+    ],
+)
+def test_varying_units_are_refused_known_or_not(table):
+    column = ("y",) if "," in table else ()
+    assert "this value is in" in get_refusal(table, column=column)
+
+
+def test_labels_are_not_units():
+    wards = "y,Unit\n1.5,ICU\n2.5,ER\n3.5,ICU\n4,ER\n"
+    assert get_refusal(wards, same_unit=True) is None
+    assert get_refusal(wards, batch="Unit") is None
+    assert list(read_text(wards, by=("Unit",), is_comparison=True).groups.unit) == [None, None]
+    assert get_refusal("y,Unit\n1.5,U1\n2.5,U2\n") is None
+    assert get_refusal("1.5 Ann\n2.5 Bob\n3.5 Cy\n") is None
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "unit"),
+    [
+        ("depth,depth unit,y", "3,ft,{}", None),
+        ("depth,unit,y", "3.5,ft,{}", None),
+        ("depth,unit,y,units", "3,ft,{},deg C", "deg C"),
+        ("y,depth,depth_unit,y_unit", "{},3,ft,mg", "mg"),
+    ],
+)
+def test_unit_column_belongs_to_one_column(header, row, unit):
+    table = "\n".join([header, row.format(1.5), row.format(2.5)])
+    assert read_text(table, column=("y",)).groups.unit[0] == unit
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("y,unit,usl,usl unit", "mm,1050,um"),
+        ("y,unit,usl (um)", "mm,1050"),
+        ("y (mm),usl,unit", "1050,um"),
+        ("y (inches),usl,unit", "26.67,mm"),
+        ("y (inches),usl (mm)", "26.67"),
+        ("y,usl,unit", "1.05,mm"),
+    ],
+)
+def test_limit_column_converts_from_its_own_unit(header, row):
+    name = next(name for name in header.split(",") if name.startswith("usl"))
+    table = f"{header}\n1.01,{row}\n0.98,{row}\n"
+    assert read_text(table, column=("1",), usl=name).groups.usl[0] == pytest.approx(1.05)
+
+
+def test_limit_of_uncertain_unit_is_refused():
+    table = "y,unit,lsl,usl,limit unit\n1.01,mm,950,1050,um\n0.98,mm,950,1050,um\n"
+    assert "'lsl' has no unit" in get_refusal(table, column=("y",), lsl="lsl", usl="usl")
+    table = "y (mm),usl (Mikrometer)\n1.01,1050\n0.98,1050\n"
+    assert "different units" in get_refusal(table, column=("1",), usl="usl (Mikrometer)")
+
+
+@pytest.mark.parametrize("unit", ["Nm", "N·m", "Zoll", "deg C"])
+def test_limit_may_have_unknown_unit_of_heading(cli, unit):
+    table = f"id,y ({unit})\na,12.1\nb,12.4\n"
+    assert cli.run_json("summary", "--usl", f"12.8 {unit}", stdin=table)["spec"]["usl"] == 12.8
+    assert "converted" in cli.run_expecting_error("summary", "--usl", "1 Elle", stdin=table)
+
+
+def test_short_clock_is_refused_where_it_may_be_hours():
+    for heading in ("sleep (h)", "sleep_hours", "Schlaf (Std)", "t (hh:mm)", "t\n(h)"):
+        assert "7:30:00" in get_refusal(f"{heading}\n7:30\n8:15\n")
+        assert read_text(f"{heading}\n7:30:00\n").groups.statistics.mean.high[0] == 27_000
+    for heading in ("lap", "lap (min)", "lap (mm:ss)"):
+        assert read_text(f"{heading}\n7:30\n").groups.statistics.mean.high[0] == 450
 
 
 def test_prefixes_convert_without_loading_pint(cli):
