@@ -73,12 +73,9 @@ class Source:
 
         All byte-order marks are removed, since concatenated files have one each.
         """
-        chunks: Iterator[bytes] = iter(lambda: self.stream.read(CHUNK_SIZE), b"")
-        if codecs.lookup(encoding).name != "utf-8":
-            texts = codecs.iterdecode(chunks, encoding, errors="replace")
-            chunks = (text.encode(errors="replace") for text in texts)
-        # The search for one byte is much faster than that for three.
-        return (data.replace(codecs.BOM_UTF8, b"") if b"\xef" in data else data for data in chunks)
+        chunks = iter(lambda: self.stream.read(CHUNK_SIZE), b"")
+        texts = codecs.iterdecode(chunks, encoding, errors="replace")
+        return (text.replace("\ufeff", "").encode(errors="replace") for text in texts)
 
 
 def _is_regular_file(stream: Any) -> bool:
