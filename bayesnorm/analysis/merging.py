@@ -9,7 +9,7 @@ import numpy as np
 from bayesnorm.analysis.fit import Fit
 from bayesnorm.analysis.fitted_groups import FittedGroups, Prior, fit_groups
 from bayesnorm.data.dataset import Dataset, GroupedRows, Groups, select_group_rows
-from bayesnorm.data.unit_agreement import pair_compared_groups, require_common_unit
+from bayesnorm.data.unit_agreement import require_common_unit
 from bayesnorm.errors import BadUsage, Refusal, format_option
 from bayesnorm.numerics.arrays import Ints, make_texts
 from bayesnorm.options.schema import Settings, format_option_name, list_options
@@ -62,9 +62,7 @@ def merge_fits(fits: Mapping[str, Fit], settings: Settings) -> FittedGroups:
         )
     groups = Groups.concatenate([data.groups for data in datasets]).drop_out_of_spec_counts()
     advice = "Give bayesnorm.compare() the data in place of the fits, and it converts them"
-    require_common_unit(
-        groups, pair_compared_groups(groups), settings.log, settings.same_unit, advice
-    )
+    require_common_unit(groups, settings.log, settings.same_unit, advice)
     offsets = np.cumsum([0, *(len(data.groups) for data in datasets)])
     data = Dataset(
         groups=groups,

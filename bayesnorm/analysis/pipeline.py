@@ -99,7 +99,7 @@ class Pipeline:
         # The chain comes first, so that a bad summary does not wait for a long read.
         chain = PriorChain(self.settings)
         data = self._load_dataset(replace(options, prefix_lengths=chain.list_batch_sizes()))
-        chain.validate_data(data, self.reporter)
+        chain.validate_data(data)
         return self._fit_data(chain.add_history(data), chain.prior)
 
     def _fit_data(self, data: Dataset, prior: Prior | None = None) -> FittedGroups:

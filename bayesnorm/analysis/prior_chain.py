@@ -9,10 +9,9 @@ from bayesnorm.analysis.fitted_groups import Prior
 from bayesnorm.data.dataset import Dataset, Groups
 from bayesnorm.data.history import Prefixes, SeriesStatistics
 from bayesnorm.data.unit_agreement import require_common_unit
-from bayesnorm.errors import Refusal, format_count, format_names, format_option, quote_text
+from bayesnorm.errors import Refusal, format_count, format_option, quote_text
 from bayesnorm.options.schema import Settings
 from bayesnorm.report.saved import parse_summary, read_summary
-from bayesnorm.reporter import StatusReporter
 
 
 class PriorChain:
@@ -56,18 +55,15 @@ class PriorChain:
         groups = replace(data.groups, earlier_warnings=warnings)
         return replace(data, groups=groups, history=self.history)
 
-    def validate_data(self, data: Dataset, reporter: StatusReporter) -> None:
+    def validate_data(self, data: Dataset) -> None:
         """Refuse data with other groups or units, and data that the prior already holds."""
         if self._earlier.grouped:
             self._require_same_groups(data)
-        self._require_same_units(data.groups)
-        old_columns = set(filter(None, self._earlier.groups.column))
-        new_columns = set(filter(None, data.groups.column))
-        if old_columns and new_columns and not old_columns & new_columns:
-            reporter.add_note(
-                f"the prior comes from column {format_names(old_columns)}, but the data from "
-                f"{format_names(new_columns)}."
-            )
+        groups = Groups.concatenate([self._earlier.groups, data.groups])
+        # Each group is matched with its own prior, or else all with the only one.
+        within = groups.label if self._earlier.grouped else np.full(len(groups), None)
+        advice = f"Convert the data to the unit of {self._name}"
+        require_common_unit(replace(groups, within=within), data.log, self._same_unit, advice)
         if not self._allows_repeated_data:
             self._refuse_repeated_data(data)
 
@@ -82,20 +78,6 @@ class PriorChain:
             )
         if not set(self._earlier.groups.label) & set(data.groups.label):
             raise Refusal(f"{self._name} has none of the data's groups. Check {by}.")
-
-    def _require_same_units(self, groups: Groups) -> None:
-        earlier = self._earlier.groups
-        indices = {label: index for index, label in enumerate(earlier.label)}
-        labels = groups.label if self._earlier.grouped else [""] * len(groups)
-        pairs = [
-            (indices[label], index)
-            for index, label in enumerate(labels, len(earlier))
-            if label in indices
-        ]
-        advice = f"Convert the data to the unit of {self._name}"
-        require_common_unit(
-            Groups.concatenate([earlier, groups]), pairs, self._earlier.log, self._same_unit, advice
-        )
 
     def _refuse_repeated_data(self, data: Dataset) -> None:
         """Refuse data that equal an earlier batch, or start with one.

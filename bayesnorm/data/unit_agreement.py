@@ -1,7 +1,6 @@
 """Whether two sets of values share a unit: files, columns, limits, fits or a stored summary."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
@@ -117,13 +116,12 @@ def _are_different_units(first: str, second: str, allows_rare_units: bool) -> bo
 
 def require_common_unit(
     groups: Groups,
-    pairs: Iterable[tuple[int, int]],
     is_log: bool,
     same_unit: bool,
     advice: str,
     is_same_table: bool = False,
 ) -> None:
-    """Refuse `pairs` of indices into `groups` that are, or may be, in different units.
+    """Refuse groups with one `within` label that are, or may be, in different units.
 
     A group's magnitude is its root mean square or, if `is_log`, its geometric mean. A change of
     unit scales all groups, so two headings are judged by the median ratio of their magnitudes.
@@ -139,7 +137,9 @@ def require_common_unit(
         for name, unit in zip(groups.column, groups.unit, strict=True)
     ]
     log_ratios: dict[tuple[Heading, Heading], list[float]] = defaultdict(list)
-    for first, second in pairs:
+    first_indices: dict[str | None, int] = {}
+    for second, within in enumerate(groups.within):
+        first = first_indices.setdefault(within, second)
         log_ratio = log_magnitudes[second] - log_magnitudes[first]
         log_ratios[headings[first], headings[second]] += [] if np.isnan(log_ratio) else [log_ratio]
     for (reference, heading), values in log_ratios.items():
@@ -148,12 +148,3 @@ def require_common_unit(
             heading, reference, same_unit, is_magnitude_different, is_same_table
         ) not in (None, 1):
             raise Refusal(f"{reference} and {heading} are in different units. {advice}.")
-
-
-def pair_compared_groups(groups: Groups) -> list[tuple[int, int]]:
-    """Pair the index of the first group of each comparison with that of each of its groups."""
-    first_indices: dict[str | None, int] = {}
-    return [
-        (first_indices.setdefault(within, index), index)
-        for index, within in enumerate(groups.within)
-    ]

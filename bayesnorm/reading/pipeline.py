@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesnorm.data.dataset import Dataset, Groups, PairedData
-from bayesnorm.data.unit_agreement import pair_compared_groups, require_common_unit
+from bayesnorm.data.unit_agreement import require_common_unit
 from bayesnorm.errors import BadUsage, LineError, Refusal, format_option
 from bayesnorm.numerics.arrays import Ints
 from bayesnorm.reading.aggregation.groups import (
@@ -93,7 +93,6 @@ def _read_sources(
     if options.is_comparison:
         require_common_unit(
             dataset.groups,
-            pair_compared_groups(dataset.groups),
             options.log,
             options.same_unit,
             "Write each value with its unit, or convert them",

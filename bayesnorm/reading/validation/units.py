@@ -100,4 +100,4 @@ def _are_clocks_in_minutes(name: str) -> bool:
         for word in split_heading_words(name)
         if get_base_unit(word) == "s"
     ]
-    return max(sizes) <= 60 if sizes else not text or ":s" in text.lower()
+    return ":s" in text.lower() or (max(sizes) <= 60 if sizes else not text)

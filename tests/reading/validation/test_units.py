@@ -276,7 +276,7 @@ def test_short_clock_is_refused_where_it_may_be_hours():
     for heading in ("sleep (h)", "sleep_hours", "Schlaf (Std)", "t (hh:mm)", "t\n(h)"):
         assert "7:30:00" in get_refusal(f"{heading}\n7:30\n8:15\n")
         assert read_text(f"{heading}\n7:30:00\n").groups.statistics.mean.high[0] == 27_000
-    for heading in ("lap", "lap (min)", "lap (mm:ss)"):
+    for heading in ("lap", "lap (min)", "lap (mm:ss)", "time (h:mm:ss or m:ss)"):
         assert read_text(f"{heading}\n7:30\n").groups.statistics.mean.high[0] == 450
 
 
