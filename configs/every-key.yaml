@@ -17,6 +17,7 @@ same_unit: false
 where: ["time < 100"]
 left_censored: [none]
 right_censored: [none]
+detection_limit: null
 skip: 0
 skip_footer: 0
 header: true

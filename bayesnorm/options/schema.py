@@ -122,6 +122,12 @@ class Settings:
         "Where it holds, the true value is above the one given; or none.",
         default=(),
     )
+    detection_limit: Bound | str | None = _declare_option(
+        "rows",
+        parsers.parse_limit,
+        "X|NAME",
+        "Limit for ND cells and left-censored rows, in place of their value.",
+    )
 
     baseline: str | None = _declare_option(
         "compare", str, "LABEL", "Group to compare the others with (default: the first)."

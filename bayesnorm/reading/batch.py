@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from bayesnorm.errors import LineError, Refusal, quote_text
+from bayesnorm.errors import LineError, Refusal, format_option, quote_text
 from bayesnorm.numerics.arrays import Ints, Mask, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.inference.columns import ColumnCondition
 from bayesnorm.reading.inference.plan import ReadPlan
+from bayesnorm.reading.parsing import grammar
 from bayesnorm.reading.parsing.labels import (
     EncodedLabels,
     Keys,
@@ -24,6 +25,7 @@ from bayesnorm.reading.parsing.numbers import (
     create_parse_error,
     parse_numbers,
 )
+from bayesnorm.reading.parsing.residuals import compute_float_residuals
 from bayesnorm.reading.table import Mixed, RecordBatch
 
 _CENSORING_SIGNS = {-1: "^(?:<=?|≤)$", 1: "^(?:>=?|≥)$"}
@@ -104,6 +106,10 @@ def parse_batch(records: RecordBatch, plan: ReadPlan, is_exact: bool) -> ParsedB
         kept = np.logical_and.reduce(
             [_test_condition(records, numbers, plan, condition) for condition in roles.filters]
         )
+    if "detection_limit" in roles.limits:
+        numbers |= {
+            index: _substitute_limits(records, numbers, plan, index, kept) for index in roles.values
+        }
     _require_parsed_cells(records, numbers, kept, plan)
     values = [_apply_censoring(records, numbers, plan, index, kept) for index in roles.values]
     key_columns = [*roles.keys] if roles.batch is None else [*roles.keys, roles.batch]
@@ -181,6 +187,41 @@ def _require_parsed_cells(
         raise create_parse_error(cell, records.lines[row], plan.formats[index])
 
 
+def _substitute_limits(
+    records: RecordBatch,
+    numbers: Mapping[int, Numbers],
+    plan: ReadPlan,
+    index: int,
+    kept: Mask | slice,
+) -> Numbers:
+    """Return a column in which ND cells and left-censored rows have the detection limit."""
+    column = numbers[index]
+    is_unparsed = np.isinf(column.values)
+    is_censored = is_unparsed.copy()
+    if is_unparsed.any():
+        texts = arrow.take_rows(format_cells(records.cells[index]), is_unparsed)
+        is_censored[is_unparsed] = arrow.match_regex(texts, rf"^\s*(?:{grammar.BELOW_LIMIT})\s*$")
+    for value_index, side, condition in plan.roles.censoring:
+        if (value_index, side) == (index, -1):
+            # An ordering also holds for a cell that does not parse, which must still be refused.
+            is_valid = ~(is_unparsed & condition[1].is_ordering)
+            is_censored |= _test_condition(records, numbers, plan, condition) & is_valid
+    [(_, term)] = plan.roles.limits["detection_limit"]
+    unit = plan.formats[index].unit
+    limits = numbers[term].values if isinstance(term, int) else float(term.convert_to(unit))
+    values = np.where(is_censored, limits, column.values)
+    if (is_absent := (is_censored & np.isnan(values))[kept]).any():
+        raise LineError(
+            records.lines[kept][np.argmax(is_absent)],
+            "the value is censored, but its detection limit is missing. Enter it.",
+        )
+    residuals = column.residuals
+    if residuals is not None:
+        residuals = np.where(is_censored, compute_float_residuals(values), residuals)
+    sides = np.where(is_censored, -1, column.get_sides()).astype(np.int8)
+    return replace(column, values=values, residuals=residuals, sides=sides if sides.any() else None)
+
+
 def _apply_censoring(
     records: RecordBatch,
     numbers: Mapping[int, Numbers],
@@ -191,7 +232,8 @@ def _apply_censoring(
     """Return a column's kept rows, with the sides that conditions and columns of signs give."""
     marks = [
         (side, _test_condition(records, numbers, plan, condition))
-        for side, condition in plan.roles.censoring
+        for value_index, side, condition in plan.roles.censoring
+        if value_index == index
     ]
     for flag in plan.roles.flags:
         if flag.value_index == index and flag.is_unambiguous:
@@ -209,7 +251,8 @@ def _apply_censoring(
         if (is_absent := is_censored & np.isnan(column.values)).any():
             raise LineError(
                 lines[np.argmax(is_absent)],
-                "the value is marked as censored, but is missing. Write its limit as the value.",
+                "the value is marked as censored, but is missing. Write its limit as the value, or "
+                f"give {format_option('detection_limit')}.",
             )
         if (is_conflict := is_censored & (sides == -side)).any():
             raise LineError(

@@ -47,6 +47,7 @@ class ReadOptions:
     where: tuple[str, ...] = ()
     left_censored: tuple[str, ...] = ()
     right_censored: tuple[str, ...] = ()
+    detection_limit: Bound | str | None = None
     batch: str | None = None
     paired: bool = False
     pair_by: str | None = None
@@ -84,16 +85,11 @@ class ReadOptions:
     def column_references(self) -> list[str]:
         """The names or numbers of the columns that the options use, outside conditions."""
         single = [
-            text for text in (self.batch, self.pair_by, self.lsl, self.usl) if isinstance(text, str)
+            text
+            for text in (self.batch, self.pair_by, self.lsl, self.usl, self.detection_limit)
+            if isinstance(text, str)
         ]
         return [*self.column, *self.by, *self.within, *single]
-
-    @property
-    def ignores_flags(self) -> bool:
-        """Whether a censoring option is `none`, so that no column is taken for censoring flags."""
-        return any(
-            text.strip().lower() == "none" for text in (*self.left_censored, *self.right_censored)
-        )
 
     @property
     def layout_options(self) -> set[str]:

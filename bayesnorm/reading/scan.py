@@ -63,6 +63,7 @@ from bayesnorm.reading.validation.consistency import (
     find_occurrences,
     validate_batch,
 )
+from bayesnorm.reading.validation.flags import check_unknown_flags
 from bayesnorm.reading.validation.sample import (
     RowSample,
     check_missing_values,
@@ -162,13 +163,16 @@ class TableScan:
             )
         if any(len(sample.lines) for sample in self._samples):
             self._validate_sample(merge_samples(self._samples))
+        self._constants.check_detection_limit_units()
+        if self._labeled_values:
+            check_unknown_flags(self._labeled_values, plan)
         aggregate, batches = finalize_aggregate(self._aggregates.merge_all(), plan)
         return SourceResult(
             name=name,
             plan=plan,
             aggregate=aggregate,
             batches=batches,
-            labeled_values=self._labeled_values,
+            labeled_values=[values.stack_columns() for values in self._labeled_values],
             constants=self._constants,
             spec_counter=self._spec_counter,
             prefixes=self._prefixes,

@@ -30,7 +30,7 @@ def attach_labels(batch: ParsedBatch, plan: ReadPlan) -> ValueBatch | None:
     ids = {index: format_cells(batch.records.cells[index]) for index in plan.roles.runs}
     if not isinstance(batch.kept, slice):
         ids = {index: arrow.take_rows(labels, batch.kept) for index, labels in ids.items()}
-    return replace(batch.values, ids=ids).stack_columns()
+    return replace(batch.values, ids=ids)
 
 
 def summarize_label_runs(

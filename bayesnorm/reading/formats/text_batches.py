@@ -20,7 +20,7 @@ from bayesnorm.reading import arrow
 from bayesnorm.reading.inference.layout import Layout
 from bayesnorm.reading.inference.rows import Row
 from bayesnorm.reading.parsing.cells import CellKind
-from bayesnorm.reading.parsing.grammar import MISSING
+from bayesnorm.reading.parsing.grammar import MISSING, UNMEASURED
 from bayesnorm.reading.table import MalformedRowError, Projection, RecordBatch
 from bayesnorm.reading.text.blocks import LineBlock, find_byte
 from bayesnorm.reading.text.tokenizer import Records
@@ -204,9 +204,20 @@ class TextTask:
             has_gap = row.filled_indices[-1] - row.filled_indices[0] >= len(row.filled_indices)
             return has_gap or (remark.isdigit() and layout.dialect.delimiter == ",")
         is_value = is_unit(remark) or bool(re.match(r"[-+<>.,]*\d", remark))
+        is_value |= self._has_flag_remark(row)
         return is_value or not layout.allows_remarks
 
+    def _has_flag_remark(self, row: Row) -> bool:
+        remark = " ".join(row.texts[self.layout.named_count :])
+        return bool(re.fullmatch(UNMEASURED, remark.strip("()[] ")))
+
     def _create_error(self, line: int, row: Row, kind: _RecordKind) -> LineError:
+        if self._has_flag_remark(row):
+            return LineError(
+                line,
+                f"{quote_text(row.text)} ends in a remark that may mark its value as censored. "
+                "Write the value as a limit, as in <0.5, or put the remarks in a named column.",
+            )
         if kind is _RecordKind.COMMENT_OR_DATA:
             return LineError(
                 line,

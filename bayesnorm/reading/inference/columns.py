@@ -1,15 +1,15 @@
 """Inference of the role that each column of a table plays."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, cycle, islice
 from operator import eq
 
 from bayesnorm.bounds import Bound
 from bayesnorm.errors import NoDataError, Refusal, format_names, format_option
 from bayesnorm.parsers import parse_quantity
-from bayesnorm.reading.inference.profiles import ColumnProfile
+from bayesnorm.reading.inference.profiles import MAX_FLAG_LABELS, ColumnProfile
 from bayesnorm.reading.inference.qualifiers import FlagColumn, find_flag_columns, find_unit_columns
 from bayesnorm.reading.names import find_index, find_matching_indices
 from bayesnorm.reading.options import ReadOptions
@@ -22,6 +22,7 @@ _STATS_NAMES = {
     "mean": ("mean", "avg"),
     "sd": ("sd", "stddev_samp", "stddev", "stdev", "std"),
 }
+_CENSORING_SIDES = {"left_censored": -1, "right_censored": 1}
 # A summary row differs from data in one of the first label columns, if in any.
 _MAX_LABEL_COLUMNS = 8
 # Each candidate for batch labels is read as text, in the leading rows.
@@ -31,6 +32,8 @@ _MAX_RUN_COLUMNS = 64
 ColumnCondition = tuple[int, Condition]
 # A sign, and a column index or a constant.
 LimitTerm = tuple[int, int | Bound]
+# A value column's index, the side on which it is censored (-1 or 1), and the condition.
+Censoring = tuple[int, int, ColumnCondition]
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,11 @@ class ColumnRoles:
     keys
         The columns of `by`, then those of `within`.
     limits
-        For "lsl" and "usl", the terms whose sum is the limit.
+        For "lsl", "usl" and "detection_limit", the terms whose sum is the limit.
     censoring
-        The conditions under which a value is censored, each with its side: -1 or 1.
+        The conditions under which a value is censored.
+    unchecked
+        The value columns for which a censoring option is `none`, so that flags are ignored.
     units
         For a column of values or limits, the column that may hold its units.
     flags
@@ -56,7 +61,7 @@ class ColumnRoles:
     labels
         Other columns whose cells may identify a row, or mark it as a summary.
     runs
-        Other columns whose labels may name batches, although no option says so.
+        Other columns whose labels may name batches or mark censoring, although no option says so.
     """
 
     values: Sequence[int]
@@ -65,7 +70,8 @@ class ColumnRoles:
     pair_by: int | None
     limits: dict[str, Sequence[LimitTerm]]
     filters: Sequence[ColumnCondition]
-    censoring: Sequence[tuple[int, ColumnCondition]]
+    censoring: Sequence[Censoring]
+    unchecked: Collection[int]
     units: dict[int, int]
     flags: Sequence[FlagColumn]
     unseen: Sequence[int]
@@ -78,7 +84,7 @@ class ColumnRoles:
 
     @property
     def conditions(self) -> list[ColumnCondition]:
-        return [*self.filters, *(condition for _, condition in self.censoring)]
+        return [*self.filters, *(condition for *_, condition in self.censoring)]
 
     @property
     def text_filters(self) -> list[ColumnCondition]:
@@ -130,9 +136,12 @@ def infer_roles(
         for name, text in (("lsl", options.lsl), ("usl", options.usl))
         if isinstance(text, str)
     }
+    if isinstance(limit := options.detection_limit, str):
+        limits["detection_limit"] = [(1, find_columns("detection_limit")[0])]
+    elif limit:
+        limits["detection_limit"] = [(1, limit)]
     filters = bind_conditions("where")
-    censoring = [(-1, condition) for condition in bind_conditions("left_censored")]
-    censoring += [(1, condition) for condition in bind_conditions("right_censored")]
+    conditions = {name: bind_conditions(name) for name in _CENSORING_SIDES}
     values = (
         [_find_stats_column(names, name) for name in _STATS_NAMES]
         if options.stats
@@ -147,10 +156,14 @@ def infer_roles(
     unseen: list[int] = []
     if not values:
         compared = {index for index, condition in filters if condition.operator == "="}
-        compared |= {index for _, (index, condition) in censoring if not condition.is_ordering}
+        compared |= {
+            index for index, condition in chain(*conditions.values()) if not condition.is_ordering
+        }
         values, unseen = _infer_value_columns(
             schema, columns, set(assigned), compared, options.all_columns
         )
+    censoring, unchecked = _assign_conditions(conditions, columns, values, options)
+    tested = [(value_index, index) for value_index, _, (index, _) in censoring]
     units = find_unit_columns(columns, values, _get_limit_columns(limits), schema.delimiter == " ")
     used = {*assigned, *values, *units.values()}
     return ColumnRoles(
@@ -161,11 +174,49 @@ def infer_roles(
         limits=limits,
         filters=filters,
         censoring=censoring,
+        unchecked=unchecked,
         units=units,
-        flags=find_flag_columns(columns, values, used, [index for index, _ in filters], options),
+        flags=[
+            flag
+            for flag in find_flag_columns(columns, values, used, tested)
+            if flag.value_index not in unchecked
+        ],
         unseen=unseen,
         labels=_find_label_columns(columns, values),
     )
+
+
+def _assign_conditions(
+    conditions: dict[str, list[ColumnCondition]],
+    columns: Sequence[ColumnProfile],
+    values: Sequence[int],
+    options: ReadOptions,
+) -> tuple[list[Censoring], set[int]]:
+    """Return `ColumnRoles.censoring` and `unchecked`. Several value columns take one text each."""
+    censoring: list[Censoring] = []
+    unchecked: set[int] = set()
+    for name, side in _CENSORING_SIDES.items():
+        texts = getattr(options, name)
+        if texts and not conditions[name]:
+            unchecked.update(values)
+        elif len(values) > 1 and len(texts) not in (0, len(values)):
+            raise Refusal(
+                f"give {format_option(name)} once for each column of values, in the order "
+                f"{format_names(columns[index].title for index in values)}. For a column without "
+                "censored values, its condition is none."
+            )
+        else:
+            remaining = iter(conditions[name])
+            for index, text in zip(cycle(values), texts):
+                if _is_none(text):
+                    unchecked.add(index)
+                else:
+                    censoring.append((index, side, next(remaining)))
+    return censoring, unchecked
+
+
+def _is_none(text: str) -> bool:
+    return text.strip().lower() == "none"
 
 
 def parse_conditions(options: ReadOptions, option_name: str) -> list[Condition]:
@@ -173,7 +224,7 @@ def parse_conditions(options: ReadOptions, option_name: str) -> list[Condition]:
     return [
         parse_condition(text, option_name)
         for text in getattr(options, option_name)
-        if option_name == "where" or text.strip().lower() != "none"
+        if option_name == "where" or not _is_none(text)
     ]
 
 
@@ -200,20 +251,26 @@ def _find_label_columns(columns: Sequence[ColumnProfile], values: Sequence[int])
 def find_run_columns(
     schema: Schema, columns: Sequence[ColumnProfile], roles: ColumnRoles
 ) -> list[int]:
-    """Return the unused columns whose labels may name batches."""
+    """Return the unused columns whose labels may name batches, or mark values as censored."""
     candidates = set() if schema.file_column is None else {schema.file_column}
     if schema.may_hold_summary_rows:
-        repeating = (column.index for column in columns if _has_repeating_labels(column))
+        nearest = sorted(columns, key=lambda column: abs(column.index - roles.values[0]))
+        repeating = (column.index for column in nearest if _has_repeating_labels(column))
         candidates.update(roles.labels, islice(repeating, _MAX_RUN_COLUMNS))
     used = {*roles.keys, *roles.values, *roles.limit_columns, *roles.units.values(), roles.pair_by}
     return sorted(candidates - used)
 
 
 def _has_repeating_labels(column: ColumnProfile) -> bool:
-    """Return whether the sample mostly repeats the row above or, unless numeric, any row."""
+    """Return whether the sample has the few labels of a flag, or mostly repeats earlier rows.
+
+    In a numeric column, only the row above counts.
+    """
     sample = column.sample
-    return 2 * sum(map(eq, sample, sample[1:])) >= len(sample) - 1 > 0 or (
-        0 < 2 * len(set(sample)) <= len(sample) and not column.is_numeric
+    return (
+        0 < len(column.texts) <= MAX_FLAG_LABELS
+        or 2 * sum(map(eq, sample, sample[1:])) >= len(sample) - 1 > 0
+        or (0 < 2 * len(set(sample)) <= len(sample) and not column.is_numeric)
     )
 
 

@@ -10,6 +10,7 @@ from bayesnorm.errors import NoDataError, quote_text
 from bayesnorm.reading.inference.rows import Row, Signature
 from bayesnorm.reading.names import normalize_name
 from bayesnorm.reading.options import ReadOptions
+from bayesnorm.reading.parsing import grammar
 from bayesnorm.reading.parsing.cells import CellKind
 from bayesnorm.reading.text.tokenizer import Dialect
 from bayesnorm.units import is_unit
@@ -244,6 +245,11 @@ def _is_tagged_units_row(row: Row, signature: Signature) -> bool:
 def _is_formats_row(row: Row, signature: Signature) -> bool:
     """Recognize a textual row with two cells of kinds that their columns have nowhere else."""
     if not signature.is_textual(row) or signature.has_similar_labels(row):
+        return False
+    # A row with a date or a non-detect is data, however many of its values are not numbers.
+    if CellKind.DATE in row.kinds or any(
+        re.fullmatch(grammar.UNMEASURED, text) for text in row.texts
+    ):
         return False
     below = [other for other in signature.rows if not signature.is_textual(other)]
     unique_mismatches = [

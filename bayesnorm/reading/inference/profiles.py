@@ -24,8 +24,8 @@ _ROW_INDEX_NAME = re.compile(r"|#|unnamed: 0(\.\d+)?|rownames|__index_level_\d+_
 _CENSORING_NAME = re.compile(
     r"(?<![a-z])(cens(or(ed|ing)?)?|(non|un)?detect(ed)?)(?![a-z]|.*limit)"
 )
-# Under such a heading, more distinct values are counts or names and not a flag.
-_MAX_FLAG_VALUES = 3
+# More distinct values are counts or names, and not a flag.
+MAX_FLAG_LABELS = 3
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class ColumnProfile:
     def is_censoring_flag(self) -> bool:
         """Whether its heading says censored or detected, above a few distinct codes."""
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name or "").lower()
-        if not _CENSORING_NAME.search(words) or not 0 < len(self.texts) <= _MAX_FLAG_VALUES:
+        if not _CENSORING_NAME.search(words) or not 0 < len(self.texts) <= MAX_FLAG_LABELS:
             return False
         return self.kind not in NUMERIC_KINDS or set(self.integers or [2]) <= {-1, 0, 1}
 

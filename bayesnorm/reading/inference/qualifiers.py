@@ -4,10 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bayesnorm.errors import Refusal, format_option, quote_text
 from bayesnorm.reading.inference.profiles import ColumnProfile
 from bayesnorm.reading.names import normalize_name
-from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.parsing.cells import NUMERIC_KINDS, format_cell
 from bayesnorm.units import get_bracketed_text, is_pint_unit, is_unit
 
@@ -63,7 +61,7 @@ def find_unit_columns(
     for column in sorted(candidates, key=_rank_unit_column):
         owner, *others = find_owner_columns(columns, column, targets) or [column.index]
         owned[owner] = column.index
-        if owner in limit_indices and _find_target_by_name(columns, column) is None:
+        if owner in limit_indices and find_target_by_name(columns, column) is None:
             shared |= {
                 index: column.index
                 for index in value_indices
@@ -114,46 +112,56 @@ def find_flag_columns(
     columns: Sequence[ColumnProfile],
     value_indices: Sequence[int],
     used: Collection[int],
-    filtered: Collection[int],
-    options: ReadOptions,
+    tested: Collection[tuple[int, int]],
 ) -> list[FlagColumn]:
-    """Return the flag columns. Refuse a heading that indicates censoring if no option uses it.
+    """Return the columns that may hold a laboratory's qualifiers for `value_indices`.
+
+    One that may also be another value's is left out if this value has flags of its own: those that
+    a condition tests, or those under the same heading.
 
     Parameters
     ----------
     used
         The indices of the columns that have another role.
-    filtered
-        The indices of the columns that `where` tests.
+    tested
+        For each censoring condition, the indices of its value column and of the column it tests.
     """
-    if options.ignores_flags:
-        return []
     unused = [column for column in columns if column.index not in used]
-    for column in unused:
-        is_handled = options.left_censored or options.right_censored or column.index in filtered
-        if (
-            not is_handled
-            and column.is_censoring_flag
-            and _find_target_by_name(columns, column) in (None, *value_indices)
-        ):
-            raise Refusal(
-                f"the column {quote_text(column.title)} says which values are censored. Name its "
-                f"code with {format_option('left_censored', f'{column.title} = CODE')} or "
-                f"{format_option('right_censored')}; if all values were measured, add "
-                f"{format_option('left_censored', 'none')}."
-            )
     dedicated = [column for column in unused if _holds_flags(column)]
     blank = [column for column in unused if column.has_only_qualifiers and not _holds_flags(column)]
     blank.sort(key=lambda column: abs(column.index - value_indices[0]))
+    owners = {
+        column.index: find_owner_columns(columns, column, value_indices)
+        for column in dedicated + blank[:_MAX_BLANK_FLAG_COLUMNS]
+    }
+    unnamed = [index for index in owners if find_target_by_name(columns, columns[index]) is None]
     flags = []
-    for column in dedicated + blank[:_MAX_BLANK_FLAG_COLUMNS]:
-        targets = find_owner_columns(columns, column, value_indices)
-        flags += [
-            FlagColumn(column.index, index, targets == [index], _holds_flags(column))
-            for index in value_indices
-            if index in targets
-        ]
+    for value_index in value_indices:
+        indices = [index for index in owners if value_index in owners[index]]
+        # In `result,MDL,flag`, the flags are not those of their neighbor.
+        if not any(_holds_flags(columns[index]) for index in indices):
+            indices = sorted({*indices, *unnamed})
+        for index in indices:
+            is_unambiguous = owners[index] == [value_index]
+            rivals = [other for other in indices if other != index and not is_unambiguous]
+            if not any(
+                (value_index, other) in tested
+                or (
+                    owners[other] == [value_index]
+                    and _is_repeated_heading(columns[index], columns[other])
+                )
+                for other in rivals
+            ):
+                flags.append(
+                    FlagColumn(index, value_index, is_unambiguous, _holds_flags(columns[index]))
+                )
     return flags
+
+
+def _is_repeated_heading(*columns: ColumnProfile) -> bool:
+    """Return whether one heading repeats the other, as in `flag,a,flag.1,b`."""
+    shorter, longer = sorted(column.title for column in columns)
+    return longer.startswith(shorter)
 
 
 def _holds_flags(column: ColumnProfile) -> bool:
@@ -172,7 +180,7 @@ def find_owner_columns(
     That is the column whose heading it extends, or else its nearest neighbor that does not hold
     ids. Two neighbors at the same distance are both returned, the left one first.
     """
-    if (named_target := _find_target_by_name(columns, qualifier)) is not None:
+    if (named_target := find_target_by_name(columns, qualifier)) is not None:
         return [named_target]
     for distance in range(1, _MAX_TARGET_DISTANCE):
         neighbors = [
@@ -190,7 +198,7 @@ def _holds_measurements(column: ColumnProfile) -> bool:
     return column.kind in NUMERIC_KINDS and not column.has_ids
 
 
-def _find_target_by_name(columns: Sequence[ColumnProfile], flags: ColumnProfile) -> int | None:
+def find_target_by_name(columns: Sequence[ColumnProfile], flags: ColumnProfile) -> int | None:
     """Return the numeric column whose name is part of that of `flags`, as pb of pb_flag."""
     nearby = columns[
         max(flags.index - _MAX_TARGET_DISTANCE, 0) : flags.index + _MAX_TARGET_DISTANCE

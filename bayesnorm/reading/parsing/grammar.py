@@ -15,6 +15,11 @@ SPREADSHEET_ERROR = r"#[¡¿]?[A-ZÀ-ÞĀ-žΑ-ΩА-Я_/.]{2,24}(?:0?[!?])?|Err:
 MISSING = (
     rf"(?i:{'|'.join(map(re.escape, MISSING_WORDS))}|[-+]?nan(?:\(\w*\))?|#n/a)|{SPREADSHEET_ERROR}"
 )
+# A result below a detection limit, which it does not state.
+BELOW_LIMIT = (
+    r"UJ?|(?i:[<≤]\D*|n[./]?d\.?|bdl|bl?q|b?l?lo[dq]|(?:not?n? ?-?|un)detect\D*"
+    r"|below \D*(?:limit|range|detection|lo[dq]))"
+)
 # A result beyond a detection limit that does not parse as a limit.
 NON_DETECT = (
     r"(?i:[<>].*|n[./]?d\b.*|bdl|bl?q|b?l?lo[dq]|trace|tntc|(?:not?n? ?-?|un)detect.*"
@@ -64,4 +69,6 @@ AMBIGUOUS_MARK = r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}(?:[^\d.,:eEdD][^.,]*)?"
 # The cells of a laboratory's qualifier column. J, B, E and R qualify a measured value.
 LEFT_CENSORED_FLAG = r"UJ?|(?i:n\.?d\.?|bdl|bl?q|[<≤]=? ?[a-z. ]*)"
 RIGHT_CENSORED_FLAG = r"(?i:[>≥]=? ?(?:u?lo[dq]|ul|max|range)?)"
+# A cell that stands for a result although it is no number, and so is neither a unit nor a remark.
+UNMEASURED = f"{NON_DETECT}|{LEFT_CENSORED_FLAG}|{RIGHT_CENSORED_FLAG}|{INFINITY}"
 QUALIFIER = rf"{LEFT_CENSORED_FLAG}|{RIGHT_CENSORED_FLAG}|[JBER=]|J[-+B]|{MISSING}"

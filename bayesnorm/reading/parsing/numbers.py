@@ -318,7 +318,10 @@ def create_parse_error(cell: str, line: int, number_format: NumberFormat) -> Lin
     elif parsed.kind is not CellKind.NUMBER and re.fullmatch(
         f"{grammar.NON_DETECT}|{grammar.LEFT_CENSORED_FLAG}", text
     ):
-        problem = f"{quoted} is a censored value. Write it as its limit, as in <0.5 or >100."
+        problem = (
+            f"{quoted} is a censored value. Write it as its limit, as in <0.5 or >100, or give a "
+            f"non-detect's {format_option('detection_limit')}."
+        )
     elif parsed.unit and not number_format.allows_conversion and number_format.unit:
         problem = (
             f"{quoted} is not in {number_format.unit} as the first value is, and the spec limits "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from bayesnorm.reading import arrow
 from bayesnorm.reading.batch import ParsedBatch, ValueBatch, parse_column_labels
 from bayesnorm.reading.inference.plan import ReadPlan
 from bayesnorm.reading.inference.qualifiers import (
-    FlagColumn,
     are_units,
     has_unit_heading,
     may_be_units,
@@ -23,16 +23,13 @@ from bayesnorm.reading.parsing import grammar
 from bayesnorm.reading.parsing.labels import Key, encode_trimmed_cells
 from bayesnorm.reading.parsing.numbers import NumberFormat, Numbers, parse_numbers
 from bayesnorm.reading.table import TableReader
+from bayesnorm.reading.validation.flags import check_known_flags
 from bayesnorm.units import get_conversion_factor
 
 # How far above all other values a thousands separator may put a value. One other value says less
 # about the column than several do.
 _MAX_GROUPED_RATIO = 60
 _MAX_GROUPED_RATIO_TO_SINGLE_VALUE = 250
-_FLAG_PATTERNS = {
-    "left_censored": grammar.LEFT_CENSORED_FLAG,
-    "right_censored": grammar.RIGHT_CENSORED_FLAG,
-}
 
 
 def validate_batch(batch: ParsedBatch, plan: ReadPlan) -> None:
@@ -43,7 +40,7 @@ def validate_batch(batch: ParsedBatch, plan: ReadPlan) -> None:
                 batch.numbers[index][batch.kept], batch.values.lines, plan.formats[index]
             )
     for flag in plan.roles.flags:
-        _check_flags(batch, plan, flag)
+        check_known_flags(batch, plan, flag)
     for index in plan.roles.unseen:
         _check_unseen_column(batch, plan, index)
     if plan.options.log:
@@ -70,35 +67,6 @@ def _check_thousands(numbers: Numbers, lines: Ints, number_format: NumberFormat)
             "column separate thousands as well as decimals. Write them all one way, or name the "
             f"decimal mark with {format_option('decimal', number_format.decimal_mark)}",
         )
-
-
-def _check_flags(batch: ParsedBatch, plan: ReadPlan, flag: FlagColumn) -> None:
-    """Refuse a value that has a censoring flag, but is not treated as censored."""
-    labels, codes = encode_trimmed_cells(batch.records.cells[flag.index])
-    if not flag.is_dedicated and not arrow.match_regex(labels, f"^(?:{grammar.QUALIFIER})$").all():
-        return
-    is_tested = any(index == flag.index for _, (index, _) in plan.roles.censoring)
-    numbers = batch.values.numbers[plan.roles.values.index(flag.value_index)]
-    for option_name, pattern in _FLAG_PATTERNS.items():
-        is_flag = arrow.match_regex(labels, f"^(?:{pattern})$")
-        if not is_flag.any() or (getattr(plan.options, option_name) and not is_tested):
-            continue
-        kept_codes = codes[batch.kept]
-        rows = np.flatnonzero(is_flag[kept_codes] & (numbers.get_sides() == 0))
-        if len(rows):
-            label = labels[kept_codes[rows[0]]].as_py()
-            condition = f"{plan.columns[flag.index].title} = {label}"
-            advice = (
-                "write its limit as the value, and add"
-                if np.isnan(numbers.values[rows[0]])
-                else "add"
-            )
-            raise LineError(
-                batch.values.lines[rows[0]],
-                f"{quote_text(label)} may mark the value as censored. If it does, {advice} "
-                f"{format_option(option_name, condition)}; if not, add "
-                f"{format_option(option_name, 'none')}.",
-            )
 
 
 def _check_unseen_column(batch: ParsedBatch, plan: ReadPlan, index: int) -> None:
@@ -144,6 +112,8 @@ class Occurrence(NamedTuple):
 def find_occurrences(batch: ParsedBatch, plan: ReadPlan) -> Iterator[Occurrence]:
     """Yield the distinct limits and units of each group, and the spellings of compared numbers."""
     for index in plan.roles.limit_columns:
+        if plan.roles.limits.get("detection_limit") == [(1, index)]:  # It may vary by row.
+            continue
         values = batch.numbers[index].values[batch.kept]
         distinct, value_codes = np.unique(values, return_inverse=True)
         texts = ["" if np.isnan(value) else repr(value) for value in distinct.tolist()]
@@ -243,6 +213,24 @@ class GroupConstants:
         return (
             first.text if (may_be_units if is_suffix else are_units)(column, first.text) else None
         )
+
+    def check_detection_limit_units(self) -> None:
+        """Refuse detection limits that a column of units puts in another unit than the values."""
+        roles = self.plan.roles
+        for _, term in roles.limits.get("detection_limit", ()):
+            for (_, key), index in product(self._first, roles.values):
+                if isinstance(term, int) and isinstance(key, tuple):
+                    unit, value_unit = self.get_unit(term, key), self.get_unit(index, key)
+                    if (
+                        unit
+                        and value_unit
+                        and get_conversion_factor(unit, value_unit) != 1
+                        and unit != value_unit
+                    ):
+                        raise Refusal(
+                            f"the detection limits are in {quote_text(unit)}, and the values in "
+                            f"{quote_text(value_unit)}. Convert them to one unit."
+                        )
 
     def compute_limit(self, name: str, value_index: int, key: Key) -> float:
         """Return the limit "lsl" or "usl" of one group, or NaN if it or a term is absent."""

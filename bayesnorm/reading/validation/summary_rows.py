@@ -86,7 +86,9 @@ def _find_closing_rows(
         is_match = ~np.isnan(p_values)
         # A count or an extreme is too weak to make up for a row that matches nothing.
         has_evidence = is_match[:computed_count].any() or is_match.any(axis=0).all()
-        if not (has_evidence and is_match[:, 0].any() and sample.is_kept[rows].any()):
+        # A row that a filter drops is no evidence against a match among ordinary rows below it.
+        has_evidence &= sample.is_kept[rows[0]] or is_match.any(axis=0)[sample.is_kept[rows]].all()
+        if not (has_evidence and is_match[:, 0].any()):
             continue
         # Each further row and each statistic but the sum and the mean is another way to match by
         # chance. A row that matches nothing, or repeats a value, counts against the block.

@@ -67,7 +67,7 @@ def test_censoring_heading_is_used_or_refused(heading):
 
 @pytest.mark.parametrize("blank_count", [0, 300, 300_000])
 def test_qualifier_is_refused_at_any_position(blank_count):
-    table = "q,site,y\n" + ",a,1.5\n,b,2.25\n" * (blank_count // 2) + "J,a,1.25\nU,b,0.5\n,a,3\n"
+    table = "q,site,y\n" + ",a,1.5\n,a,2.25\n" * (blank_count // 2) + "J,a,1.25\nU,b,0.5\n,a,3\n"
     assert f"line {blank_count + 3}: 'U'" in get_refusal(table, column=("y",))
     assert read_text(table, column=("y",), left_censored=("q = U",)).groups.censored[0] == 1
 
