@@ -29,7 +29,10 @@ def find_excess_counts(counts: Floats, n: Floats, quantities: Mapping[str, Distr
     threshold = np.minimum(
         k / (_MIN_COUNT_RATIO * n), special.betaincinv(k, n - k + 1, _SIGNIFICANCE_LEVEL)
     )
-    probability, _ = quantities["out_of_spec"][rows].compute_tails(threshold)
+    out_of_spec = quantities["out_of_spec"][rows]
+    if "tau" in quantities:  # With batches, a probability needs a deeper table than the report's.
+        return np.extract(out_of_spec.compute_quantile(_UPPER_LIMIT_LEVEL) < threshold, rows)
+    probability, _ = out_of_spec.compute_tails(threshold)
     return rows[probability > _UPPER_LIMIT_LEVEL]
 
 
