@@ -242,10 +242,14 @@ def _find_label_columns(columns: Sequence[ColumnProfile], values: Sequence[int])
     candidates = (
         column.index
         for column in columns
-        # A footer's label may stand in a first column of times or doses.
-        if column.index not in excluded and (column.may_be_label or column.index == 0)
+        if column.index not in excluded and (column.may_be_label or _may_label_footer(column))
     )
     return list(islice(candidates, _MAX_LABEL_COLUMNS))
+
+
+def _may_label_footer(column: ColumnProfile) -> bool:
+    """Return whether this is a first column of times or doses, with a word in its sample."""
+    return column.index == 0 and any(cell.kind is CellKind.WORD for cell in column.cells)
 
 
 def find_run_columns(

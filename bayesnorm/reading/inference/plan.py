@@ -87,11 +87,7 @@ class ReadPlan:
         if self.roles.pair_by is not None:
             return [self.roles.pair_by]
         labels = self.roles.labels if self.options.is_paired else ()
-        return [
-            index
-            for index in labels
-            if index not in self.roles.keys and self.columns[index].may_be_label
-        ]
+        return [index for index in labels if index not in self.roles.keys]
 
     @property
     def encoded_conditions(self) -> set[ColumnCondition]:

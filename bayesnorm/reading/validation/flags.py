@@ -62,17 +62,18 @@ def check_unknown_flags(batches: Sequence[ValueBatch], plan: ReadPlan) -> None:
         is_measured = ~np.isnan(values) & (sides == 0)
         if value_index in roles.unchecked or not is_measured.any():
             continue
+        values = values[is_measured]
+        has_tie = max(np.count_nonzero(values == end) for end in (values.min(), values.max())) > 1
         # The nearest column comes first, since the flags of two analytes may coincide.
         for index in sorted(roles.runs, key=lambda index: (abs(index - value_index), -index)):
             column = plan.columns[index]
             if len(column.texts) > MAX_FLAG_LABELS or index == roles.batch:
                 continue
-            if find_target_by_name(plan.columns, column) in (None, value_index):
+            is_suspect = has_tie or column.is_censoring_flag
+            if is_suspect and find_target_by_name(plan.columns, column) in (None, value_index):
                 cells = pa.concat_arrays([batch.ids[index] for batch in batches])
                 is_tested = bool(sides.any()) or index in dict(roles.conditions)
-                _check_labels(
-                    column, arrow.take_rows(cells, is_measured), values[is_measured], is_tested
-                )
+                _check_labels(column, arrow.take_rows(cells, is_measured), values, is_tested)
 
 
 def _check_labels(column: ColumnProfile, cells: pa.Array, values: Floats, is_tested: bool) -> None:
