@@ -27,6 +27,7 @@ class Appearance:
     title: str | None = None  # empty for none
     font_size: float | None = None  # of the axis titles, in points
     caption: bool | None = None
+    math: bool | None = None  # whether the title and the labels are mathtext
 
 
 APPEARANCE_KEYS = tuple(field.name for field in fields(Appearance))
@@ -37,6 +38,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "height": _parse_inches,
     "font_size": parsers.make_number_parser(4, 40),
     "caption": parsers.parse_boolean,
+    "math": parsers.parse_boolean,
 }
 
 

@@ -68,6 +68,9 @@ QUANTITIES = {
     "ratio": Quantity("comparison", "center", "ratio", "difference", ("log",)),
     "effect_size": Quantity("comparison", "other", "index", None, ("request", "normal")),
 }
+QUANTITY_LEGEND = (
+    "mu is the population's mean, sigma its standard deviation, and y_new the next value."
+)
 SPEC_QUANTITIES = tuple(name for name, traits in QUANTITIES.items() if traits.subject == "spec")
 OPTIONAL_QUANTITIES = tuple(
     name for name, traits in QUANTITIES.items() if "request" in traits.needs

@@ -85,3 +85,4 @@ figures:
   # title: The speed of light
   font_size: 11
   caption: true
+  math: false  # true makes the title and labels mathtext, such as $\mu$

@@ -10,11 +10,15 @@ from bayesnorm.cli.console import Console
 from bayesnorm.cli.flags import CommandWithTopics, build_parameters, resolve_settings
 from bayesnorm.cli.output_directory import require_writable
 from bayesnorm.options.schema import Settings
+from bayesnorm.quantities import QUANTITY_LEGEND
 
 _COMMON_TOPICS = ("rows", "reading", "model", "prior", "questions", "output", "draws")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=QUANTITY_LEGEND,
+)
 @click.version_option(__version__, prog_name="bayesnorm")
 def cli() -> None:
     """The exact Bayesian posterior of a normal model with unknown mean and variance.
@@ -35,7 +39,7 @@ def _add_command(name: str, topics: tuple[str, ...], description: str, example: 
         name,
         cls=CommandWithTopics,
         params=build_parameters(topics),
-        help=f"{description}\n\n\b\nExample:\n  bayesnorm {name} {example}",
+        help=f"{description}\n\n\b\nExample:\n  bayesnorm {name} {example}\n\n{QUANTITY_LEGEND}",
     )
     @click.pass_obj
     def run_command(console: Console, /, **arguments: Any) -> int:
@@ -86,7 +90,7 @@ _add_command(
     "summary",
     topics=("statistics", "gate"),
     description="Print the posterior, and write no file.",
-    example="data.csv --lsl 24.95 --usl 25.05 --require 'ppk > 1.33'",
+    example="data.csv --column mass",
 )
 _add_command(
     "check",

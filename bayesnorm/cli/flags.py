@@ -43,7 +43,13 @@ class CommandWithTopics(click.Command):
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 option = OPTIONS.get(str(parameter.name))
-                sections[TOPIC_HEADINGS[option.topic] if option else "Options"].append(record)
+                flags, text = record
+                # A --no- form only overrides a config, unless the help says "Whether".
+                if not text.startswith("Whether"):
+                    flags = flags.partition(" / ")[0]
+                sections[TOPIC_HEADINGS[option.topic] if option else "Options"].append(
+                    (flags, text)
+                )
         for heading, records in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(records)

@@ -25,7 +25,7 @@ class Heading(NamedTuple):
     unit: str
 
     def __str__(self) -> str:
-        name = quote_text(self.name) if self.name else "a column without a heading"
+        name = quote_text(self.name) if self.name else "values"
         return f"{name} in {quote_text(self.unit)}" if self.unit else name
 
     @property

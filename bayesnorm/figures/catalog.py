@@ -25,6 +25,7 @@ from bayesnorm.figures.charts.plan import build_plan_chart
 from bayesnorm.figures.charts.prior import build_prior_chart
 from bayesnorm.figures.charts.result import build_groups_chart, build_result_chart
 from bayesnorm.figures.charts.rows import MAX_ROWS
+from bayesnorm.figures.charts.titles import format_user_title
 from bayesnorm.posterior.normal import NormalInvChi2
 
 if TYPE_CHECKING:
@@ -191,7 +192,7 @@ def _finish_chart(
     title = chart.title
     user_title = result.settings.title if appearance.title is None else appearance.title
     if user_title is not None:
-        title = truncate_label(user_title, _MAX_TITLE_LENGTH) if user_title else ""
+        title = format_user_title(result, user_title, _MAX_TITLE_LENGTH) if user_title else ""
     return replace(
         _resize_chart(chart, appearance), title=title, caption=caption, run_code=run_code
     )

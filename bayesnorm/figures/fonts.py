@@ -7,6 +7,9 @@ from functools import cache, lru_cache
 from matplotlib import font_manager
 from matplotlib.textpath import text_to_path
 
+from bayesnorm.errors import Refusal, quote_text
+from bayesnorm.figures.charts.chart import MATH_DELIMITER
+
 _DEFAULT_FAMILY = "DejaVu Sans"
 _REGULAR_WEIGHTS = (400, 500, "normal")
 _BOLD_WEIGHTS = (700, "bold")
@@ -39,15 +42,29 @@ def has_bold_glyphs(text: str) -> bool:
     )
 
 
+def resolve_mathtext(text: str) -> tuple[str, bool]:
+    """Return `text` in matplotlib's syntax, and whether it has any mathtext."""
+    if MATH_DELIMITER not in text:
+        return text, False
+    return text.replace("$", r"\$").replace(MATH_DELIMITER, "$"), True
+
+
 @lru_cache
 def measure_width(text: str, size: float, is_svg: bool = False, weight: str = "normal") -> float:
     """Return the width in inches of the longest line of `text`, at a font size of `size` points."""
     text, families = select_fonts(text, is_svg)
     font = font_manager.FontProperties(family=families, size=size, weight=weight)
-    width = max(
-        text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
-        for line in text.split("\n")
-    )
+    text, is_math = resolve_mathtext(text)
+    try:
+        width = max(
+            text_to_path.get_text_width_height_descent(line, font, is_math)[0]
+            for line in text.split("\n")
+        )
+    except (ValueError, RecursionError):
+        raise Refusal(
+            f"{quote_text(text)} is not valid mathtext. Check its commands, braces and pairs of $, "
+            "or remove math from figures."
+        ) from None
     return width * _HINTING_FACTOR / _POINTS_PER_INCH
 
 
@@ -55,6 +72,8 @@ def wrap_text(
     text: str, size: float, max_width: float, is_svg: bool, weight: str = "normal"
 ) -> str:
     """Break `text` into the fewest lines that fit `max_width` inches, up to `_MAX_LINE_COUNT`."""
+    if MATH_DELIMITER in text:  # A formula cannot span lines.
+        return text
     wrapped = text
     for length in range(len(text) - 1, 0, -1):
         if measure_width(wrapped, size, is_svg, weight) <= max_width:

@@ -23,7 +23,13 @@ from bayesnorm.errors import Refusal, format_option
 from bayesnorm.escaping import truncate_label
 from bayesnorm.figures import style
 from bayesnorm.figures.charts.chart import MAX_LABEL_LENGTH, Chart, Mark, Panel
-from bayesnorm.figures.fonts import has_bold_glyphs, measure_width, select_fonts, wrap_text
+from bayesnorm.figures.fonts import (
+    has_bold_glyphs,
+    measure_width,
+    resolve_mathtext,
+    select_fonts,
+    wrap_text,
+)
 from bayesnorm.figures.layout import ROW_LABEL_PADDING, PageLayout
 from bayesnorm.figures.ticks import AxisTransform
 from bayesnorm.numerics.arrays import Floats
@@ -149,7 +155,8 @@ class _FigureBuilder:
             size = _fit_font_size(size, measure_width(text, size, self.is_svg, weight), max_width)
         text, families = select_fonts(text, self.is_svg)
         font = {"fontfamily": families, "fontsize": size * self.chart.zoom, "fontweight": weight}
-        return text, style.TEXT | font
+        text, is_math = resolve_mathtext(text)
+        return text, style.TEXT | font | {"parse_math": is_math}
 
     def _add_panel(self, panel: Panel) -> None:
         layout, zoom = self.layout, self.chart.zoom

@@ -1,5 +1,7 @@
 """The combinations of options that are refused."""
 
+import os
+import re
 from collections.abc import Collection, Iterator
 from decimal import Context
 from itertools import combinations
@@ -91,6 +93,10 @@ def _find_source_conflicts(command: str, settings: Settings) -> Iterator[Conflic
             " both."
         )
         yield Conflict(["column", "all_columns"], message)
+    if settings.data and all(map(_is_typed_value, settings.data)):
+        pipeline = f"echo {' '.join(settings.data[:3])} | bayesnorm {command}"
+        message = f"DATA names a file. Put the values in one, or pipe them in, as in: {pipeline}"
+        yield Conflict(["data"], message)
     if command != "compare" and len(settings.data) > 1:
         message = (
             f"{format_command(command)} takes one DATA; {format_command('compare')} takes more."
@@ -98,6 +104,12 @@ def _find_source_conflicts(command: str, settings: Settings) -> Iterator[Conflic
         yield Conflict(["data"], message)
     if sum(isinstance(source, str) and source == "-" for source in settings.data) > 1:
         yield Conflict(["data"], "standard input (-) can be read only once.")
+
+
+def _is_typed_value(source: object) -> bool:
+    """Return whether an argument consists of digits and marks, and names no file."""
+    is_numeric = isinstance(source, str) and re.fullmatch(r"[-+.,; ]*\d[-+.,; \deE]*", source)
+    return bool(is_numeric) and not os.path.exists(str(source))
 
 
 def _find_statistics_conflicts(command: str, settings: Settings) -> Iterator[Conflict]:

@@ -45,19 +45,21 @@ def export_result(result: Result, output_format: str, render: Renderer | None = 
 
 def _export_page(result: Result, render: Renderer | None) -> str:
     from bayesnorm.figures.catalog import build_main_chart
+    from bayesnorm.figures.charts.chart import MATH_DELIMITER
     from bayesnorm.report.html import render_page
 
     result = replace(result)  # a copy without the cached messages, which are worded for the user
     with use_reader_wording():
         report = _build_report(result)
     chart, dpi = build_main_chart(result), result.settings.dpi
+    description = chart.title.replace(MATH_DELIMITER, "$")
     pages = {str(index): page for index, page in enumerate(chart.split_pages())}
     if render is not None:
-        return render_page(report, chart.title, render(pages, "png", dpi).values())
+        return render_page(report, description, render(pages, "png", dpi).values())
     from bayesnorm.figures.render import render_image
 
     pngs = [render_image(page, "png", dpi) for page in pages.values()]
-    return render_page(report, chart.title, pngs)
+    return render_page(report, description, pngs)
 
 
 def export_json(result: Result) -> Iterable[bytes]:

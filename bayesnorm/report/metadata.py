@@ -132,6 +132,9 @@ def _describe_sample_moments(fitted: FittedGroups) -> str:
     text = f"{mean}, sd {format_estimate(statistics.sd[0], standard_error)}"
     if fitted.groups.censored.any():
         return f"mean of the measured {'logs' if fitted.log else 'values'} {text}"
+    if statistics.n[0] > 1:
+        sample_error = statistics.sd[0] / np.sqrt(statistics.n[0])
+        text += f", standard error {format_estimate(sample_error, sample_error)}"
     return f"mean of the logs {text}" if fitted.log else f"mean {text}"
 
 

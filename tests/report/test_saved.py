@@ -14,7 +14,7 @@ UNGROUPED, GROUPED = (ROOT / f"tests/fixtures/{name}-v1.json" for name in ("summ
 
 
 def test_version_1_loads_as_prior(cli):
-    prior = cli.run_json("summary", NEWCOMB, "--prior-from", UNGROUPED)["prior"]
+    prior = cli.run_json("summary", NEWCOMB, "--prior-from", UNGROUPED, "--same-unit")["prior"]
     assert prior == {
         "kind": "conjugate",
         "mu0": 118,
@@ -112,7 +112,7 @@ def test_prior_chain_refuses_batch_of_any_earlier_run(cli):
 def test_prior_requires_same_unit_and_normal_model(cli):
     command = ("summary", "--prior-from", "out/summary.json")
     cli("sample", stdin="980 ms\n1010 ms\n")
-    assert "in 'ms', but the data are in 's'" in cli.run_expecting_error(
+    assert "values in 'ms' and values in 's'" in cli.run_expecting_error(
         *command, stdin="1.1 s\n1.2 s\n"
     )
     assert cli.run_json(*command, stdin="1100 ms\n1.2 s\n")["posterior"]["mu_n"] == 1072.5

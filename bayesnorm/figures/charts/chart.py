@@ -11,6 +11,10 @@ from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass
 
 MAX_LABEL_LENGTH = 40  # characters
 
+# Stands for a `$` that delimits mathtext. It is a control character, which users' text has escaped,
+# so text from the data cannot become mathtext when it is joined to a title.
+MATH_DELIMITER = "\x00"
+
 # A role says what a mark means. `style` maps it to colors, lines and markers.
 AreaRole = Literal["fill", "negative_fill", "tail", "bars", "baseline_bars"]
 Role = Literal[

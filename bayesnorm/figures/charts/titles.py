@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from bayesnorm.escaping import truncate_label
 from bayesnorm.figures.charts.axis import Axis
-from bayesnorm.figures.charts.chart import MAX_LABEL_LENGTH
+from bayesnorm.figures.charts.chart import MATH_DELIMITER, MAX_LABEL_LENGTH
 from bayesnorm.number_formatting import format_percent
 from bayesnorm.numerics.arrays import Texts
 
@@ -16,13 +16,24 @@ if TYPE_CHECKING:
 
 _MAX_UNIT_LENGTH = 20
 _MAX_AXIS_TITLE_LENGTH = 100
+_MAX_MATHTEXT_LENGTH = 300
+
+
+def format_user_title(result: Result, text: str, max_length: int) -> str:
+    """Truncate a title or label from the settings. With `math`, mark its mathtext."""
+    if not result.settings.figures.math:
+        return truncate_label(text, max_length)
+    text = re.sub(r"(?<!\\)\$", MATH_DELIMITER, truncate_label(text, _MAX_MATHTEXT_LENGTH))
+    return text.replace(r"\$", "$")
 
 
 def make_data_axis(result: Result) -> Axis:
     """Return a titled axis for values in the data's units."""
     column = _get_common_text(result.fitted.groups.column)
     default_name = "y" if not column or column.isdecimal() else column
-    name = truncate_label(result.settings.figures.label or default_name, MAX_LABEL_LENGTH)
+    name = truncate_label(default_name, MAX_LABEL_LENGTH)
+    if label := result.settings.figures.label:
+        name = format_user_title(result, label, MAX_LABEL_LENGTH)
     unit = get_common_unit(result)
     if re.search(rf"(?<!\w){re.escape(unit)}(?!\w)", name):  # as in "mass (g)"
         unit = ""
@@ -32,7 +43,7 @@ def make_data_axis(result: Result) -> Axis:
 def make_quantity_axis(result: Result, quantity: str) -> Axis:
     """Return a titled axis for "mu", "sigma" or "y_new", on the scale of the model."""
     if user_title := getattr(result.settings.figures, f"{quantity}_label"):
-        return Axis(truncate_label(user_title, _MAX_AXIS_TITLE_LENGTH))
+        return Axis(format_user_title(result, user_title, _MAX_AXIS_TITLE_LENGTH))
     data_axis, model = make_data_axis(result), result.fitted.model
     name, unit = data_axis.title, data_axis.unit
     descriptions = {

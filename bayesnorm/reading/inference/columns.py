@@ -335,6 +335,9 @@ def _choose_only_column(
 ) -> ColumnProfile:
     """Choose the values, without mistaking ids for values that are absent or hard to parse."""
     chosen = measurements
+    if len(chosen) > 1 and chosen[0].counts_from_start:
+        candidates = [column for column in candidates if column is not chosen[0]]
+        chosen = chosen[1:]
     if len(chosen) == 1 and chosen[0].has_ids:
         chosen = [
             column

@@ -104,6 +104,16 @@ class ColumnProfile:
         return self.has_ids and len(steps) == 1 and self.is_increasing
 
     @property
+    def counts_from_start(self) -> bool:
+        """Whether it has a name, and holds 1, 2, 3 and so on, or 0, 1, 2.
+
+        Without a name, it may be the first digits of numbers such as 1,5 and 2,7.
+        """
+        return (
+            bool(self.name) and self.is_row_counter and self.integers[:3] in ([0, 1, 2], [1, 2, 3])
+        )
+
+    @property
     def is_row_index(self) -> bool:
         """Whether it holds the row names that R and pandas write."""
         has_index_name = self.name is not None and _ROW_INDEX_NAME.fullmatch(

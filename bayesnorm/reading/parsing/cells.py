@@ -6,6 +6,7 @@ The values that are counted come from `numbers`, which applies the same grammar 
 import datetime
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -18,6 +19,7 @@ from bayesnorm.units import get_base_unit, is_unit
 Cell = str | float | datetime.timedelta
 
 _HOMOGLYPH_TABLE = str.maketrans(grammar.HOMOGLYPHS)
+_POWER_OF_TEN = re.compile(grammar.POWER_OF_TEN, re.ASCII)
 _MISSING = re.compile(grammar.MISSING, re.ASCII)
 _VALUE = re.compile(grammar.VALUE, re.ASCII)
 _CLOCK = re.compile(grammar.CLOCK, re.ASCII)
@@ -68,8 +70,14 @@ class ParsedCell(NamedTuple):
 
 
 def normalize_text(text: str) -> str:
-    """Replace homoglyphs with ASCII, and strip padding and quotes."""
-    return (text if text.isascii() else text.translate(_HOMOGLYPH_TABLE)).strip(grammar.PADDING)
+    """Replace homoglyphs and powers of ten with their ASCII form, and strip padding and quotes."""
+    text = text if text.isascii() else text.translate(_HOMOGLYPH_TABLE)
+    return _POWER_OF_TEN.sub(_format_exponent, text).strip(grammar.PADDING)
+
+
+def _format_exponent(match: re.Match[str]) -> str:
+    exponent = unicodedata.normalize("NFKC", match[2] or match[3]).translate(_HOMOGLYPH_TABLE)
+    return f"{match[1]}e{exponent}"
 
 
 @lru_cache(maxsize=1 << 14)

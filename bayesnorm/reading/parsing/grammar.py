@@ -36,6 +36,8 @@ HOMOGLYPHS = {
     **dict(zip("\uff0b\uff0e\uff0c\u2019≤≥", "+.,'<>", strict=True)),
     "\u2026": "...",
 }
+# The end of 1.60×10^-19 or 1.60 x 10⁻¹⁹, which becomes e-19 before the patterns below apply.
+POWER_OF_TEN = r"(\d) ?[x×X*·⋅] ?10(?:\^[({]?([-+−]?\d+)[)}]?|([⁻⁺]?[⁰¹²³⁴-⁹]+))"
 PADDING = ' \t\n\0"'
 SWAP_MARKS = str.maketrans(".,", ",.")
 

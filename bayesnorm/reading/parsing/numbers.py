@@ -194,6 +194,10 @@ def _normalize_texts(texts: pa.Array) -> pa.Array:
         for homoglyph, replacement in grammar.HOMOGLYPHS.items():
             if homoglyph.encode() in data:
                 texts = pc.replace_substring(texts, homoglyph, replacement)
+    if (b"^" in data or not data.isascii()) and arrow.match_regex(
+        texts, grammar.POWER_OF_TEN
+    ).any():
+        return arrow.from_strings(list(map(normalize_text, arrow.to_strings(texts))))
     return pc.ascii_trim(texts, grammar.PADDING)
 
 

@@ -14,7 +14,7 @@ from pyarrow import csv
 from bayesnorm.errors import LineError
 from bayesnorm.numerics.arrays import Ints, Mask, array_dataclass
 from bayesnorm.reading import arrow
-from bayesnorm.reading.parsing.grammar import MISSING_WORDS, SPREADSHEET_ERROR
+from bayesnorm.reading.parsing.grammar import MISSING_WORDS, POWER_OF_TEN, SPREADSHEET_ERROR
 from bayesnorm.reading.text.blocks import MAX_LINE_SIZE, LineBlock, find_byte
 
 NO_DELIMITER = ""
@@ -58,6 +58,10 @@ class Dialect:
     def normalize_bytes(self, data: bytes) -> bytes:
         """Convert lines to strict CSV: aligned cells get tabs, and a quote starts its cell."""
         if self.is_aligned:
+            if b"^" in data or not data.isascii():  # The spaces in 1.6 × 10^-19 separate no cells.
+                text = data.decode(errors="surrogateescape")
+                text = re.sub(POWER_OF_TEN, lambda match: match[0].replace(" ", ""), text)
+                data = text.encode(errors="surrogateescape")
             return _replace_spaces(data, len(self.delimiter))
         if not self.delimiter and b"#" in data:
             data = _COMMENT_BORDER.sub(rb"\1#", data)
