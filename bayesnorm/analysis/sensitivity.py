@@ -274,7 +274,7 @@ def _refit_lognormal(fitted: FittedGroups) -> FittedGroups:
     )
     prior, mean = fitted.prior, fitted.prior.location.high
     variance = np.log1p((prior.scale / mean) ** 2)
-    has_prior = (prior.kappa > 0) & (mean > 0)
+    has_prior = mean > 0  # The noninformative prior has mean 0.
     log_prior = NormalInvChi2(
         location=DoubleFloat.from_value(np.where(has_prior, np.log(mean) - variance / 2, 0)),
         kappa=np.where(has_prior, prior.kappa, 0),
@@ -292,8 +292,6 @@ def refit_groups(
 ) -> FittedGroups:
     """Fit `model` to the eligible groups. The result's `group_indices` are rows of `fitted`."""
     rows = np.flatnonzero(is_eligible)
-    if not len(rows):
-        return fitted[:0]
     refitted = fit_groups(transform(fitted[rows].extract_dataset()), model)
     data = transform(fitted.extract_dataset())
     return replace(refitted, data=data, group_indices=rows[refitted.group_indices])

@@ -126,7 +126,7 @@ def export_draws(
     fitted: FittedGroups, draws: Iterator[dict[str, Floats]], draw_count: int
 ) -> Iterator[bytes]:
     """Return draws.csv in chunks. `draws` yields `draw_count` draws for each group in turn."""
-    labels = _escape_labels(fitted.groups.label if fitted.grouped else [])
+    labels = _escape_labels(fitted.groups.label)
     groups_per_table = max(_CHUNK_DRAW_COUNT // draw_count, 1)
 
     def generate_tables() -> Iterator[CsvColumns]:
