@@ -2,15 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest test-spark bench calibrate clean
+.PHONY: demo test test-lowest test-spark mutate bench calibrate clean
 
 demo: $(VENV)/.product
 	$(BIN)/bayesnorm run -c configs/bda3.yaml
 
+# Otherwise BLAS threads spin on the cores that the other test processes need.
+test test-lowest mutate: export OPENBLAS_NUM_THREADS = 1
+
+# Many tests start a process, which compiles the package again if it finds no bytecode.
 test: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m compileall -q bayesnorm
 	$(BIN)/pytest -q -n auto
 
 # The tests on the lowest versions that pyproject.toml allows.
@@ -26,6 +31,9 @@ test-spark:
 	$(VENV)-spark/bin/pip install -q -e . pyspark
 	PYSPARK_PYTHON=$(abspath $(VENV))-spark/bin/python SPARK_LOCAL_IP=127.0.0.1 \
 		$(VENV)-spark/bin/python tests/spark/run_query.py
+
+mutate: $(VENV)/.test
+	$(BIN)/python -m tests.mutation.runner $(ONLY)
 
 # In an environment of its own, installed as a user would, with bytecode compiled.
 bench:

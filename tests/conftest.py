@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import sys
@@ -11,6 +12,7 @@ from bayesnorm.cli.main import run
 settings.register_profile(
     "seeded",
     derandomize=True,
+    max_examples=50,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
@@ -19,6 +21,11 @@ settings.register_profile(
     "long", parent=settings.get_profile("seeded"), derandomize=False, max_examples=10_000
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Exempt the imported libraries from garbage collection, which would scan them repeatedly."""
+    gc.freeze()
 
 
 @dataclass

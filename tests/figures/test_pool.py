@@ -44,8 +44,13 @@ def get_child_pid(process):
     return int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
 
 
-def test_output_is_independent_of_the_environment_and_leaves_no_temporary_files(tmp_path):
-    expected = start_script().communicate(timeout=60)
+@pytest.fixture(scope="module")
+def expected():
+    """The stdout and stderr of the unmodified script."""
+    return start_script().communicate(timeout=60)
+
+
+def test_output_is_independent_of_the_environment_and_leaves_no_temporary_files(tmp_path, expected):
     (tmp_path / "matplotlibrc").write_text("savefig.bbox: tight\nsvg.hashsalt: mine\n")
     (temporary := tmp_path / "tmp").mkdir()
     unwritable_home = dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"), os.devnull)
@@ -69,13 +74,12 @@ def test_drawing_exception_keeps_its_traceback():
 
 
 @pytest.mark.parametrize("error", ["EROFS", "ENOSPC"])
-def test_output_is_the_same_without_posix_semaphores(error):
+def test_output_is_the_same_without_posix_semaphores(error, expected):
     mock_semaphores = f"""
 import errno, _multiprocessing, multiprocessing.synchronize
 from unittest.mock import Mock
 _multiprocessing.SemLock = Mock(side_effect=OSError(errno.{error}, "/dev/shm"))
 """
-    expected = start_script().communicate(timeout=60)
     assert start_script(before=mock_semaphores).communicate(timeout=60) == expected
     assert expected[0] and not expected[1]
 

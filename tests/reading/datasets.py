@@ -13,6 +13,7 @@ import pytest
 from bayesnorm.errors import Refusal
 from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.pipeline import read_dataset
+from bayesnorm.reporter import StatusReporter
 
 _SHORT_NAMES = "Ann Bob Carla Dan Eve Femi Gus Hana Ivo Jo Kai Lena Max Nur Omar Pia Quin Rosa Sam"
 NAMES = [*_SHORT_NAMES.split(), "Tao", "Mary Ann", "Li Wei", "J. Smith", "O'Neil", "de Vries"]
@@ -48,7 +49,7 @@ _ADVICE = re.compile(
 def read_text(content, **options):
     stdin = io.TextIOWrapper(io.BytesIO(content.encode()))
     with mock.patch.object(sys, "stdin", stdin), np.errstate(all="ignore"):
-        return read_dataset(["-"], ReadOptions(**options), mock.Mock())
+        return read_dataset(["-"], ReadOptions(**options), StatusReporter())
 
 
 def get_refusal(content, **options):
