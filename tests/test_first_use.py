@@ -51,7 +51,9 @@ def test_only_the_users_titles_are_mathtext():
     ] == [r"$\mu$ in \$"]
     assert any("nonsense" in label.get_text() for label in labels)
     plain = fit.figure("joint", mu_label=r"$\mu$")
-    assert not any(axes.xaxis.label.get_parse_math() for axes in plain.axes)
+    assert [axes.xaxis.label.get_parse_math() for axes in plain.axes if axes.get_xlabel()] == [
+        False
+    ]
 
 
 @pytest.mark.parametrize("key", ["title", "label", "mu_label"])

@@ -10,6 +10,7 @@ from bayesnorm.analysis.fit import Fit
 from bayesnorm.analysis.fitted_groups import FittedGroups, Prior, fit_groups
 from bayesnorm.data.dataset import Dataset, GroupedRows, Groups, select_group_rows
 from bayesnorm.data.unit_agreement import require_common_unit
+from bayesnorm.data.unit_conversion import convert_dataset
 from bayesnorm.errors import BadUsage, Refusal, format_option
 from bayesnorm.numerics.arrays import Ints, make_texts
 from bayesnorm.options.schema import Settings, format_option_name, list_options
@@ -61,8 +62,6 @@ def merge_fits(fits: Mapping[str, Fit], settings: Settings) -> FittedGroups:
             f" {format_option('equal_variance', True)}."
         )
     groups = Groups.concatenate([data.groups for data in datasets]).drop_out_of_spec_counts()
-    advice = "Give bayesnorm.compare() the data in place of the fits, and it converts them"
-    require_common_unit(groups, settings.log, settings.same_unit, advice)
     offsets = np.cumsum([0, *(len(data.groups) for data in datasets)])
     data = Dataset(
         groups=groups,
@@ -81,7 +80,25 @@ def merge_fits(fits: Mapping[str, Fit], settings: Settings) -> FittedGroups:
             for column, runs in data.label_runs.items()
         },
     )
+    data, prior = _convert_to_baseline_units(data, prior, settings)
     return fit_groups(data, select_model(settings, data), Prior(prior), settings.equal_variance)
+
+
+def _convert_to_baseline_units(
+    data: Dataset, prior: NormalInvChi2, settings: Settings
+) -> tuple[Dataset, NormalInvChi2]:
+    """Convert each group and its prior to the unit of the first group with its `within` label."""
+    groups = data.groups
+    factors = require_common_unit(groups, data.log, settings.same_unit)
+    if (factors == 1).all():
+        return data, prior
+    first_units = dict(zip(groups.within[::-1], groups.unit[::-1], strict=True))
+    groups = replace(groups, unit=make_texts([first_units[within] for within in groups.within]))
+    return convert_dataset(replace(data, groups=groups), factors), replace(
+        prior,
+        location=prior.location.convert_unit(factors, data.log).where(prior.kappa > 0, 0),
+        scale=prior.scale * (1 if data.log else factors),
+    )
 
 
 def _extract_part(name: str, fitted: FittedGroups) -> tuple[Dataset, NormalInvChi2]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesnorm.data.dataset import Groups
 from bayesnorm.errors import Refusal, format_option, quote_text
+from bayesnorm.numerics.arrays import Floats
 from bayesnorm.units import (
     TEMPERATURE_SCALES,
     get_bracketed_text,
@@ -118,14 +119,15 @@ def require_common_unit(
     groups: Groups,
     is_log: bool,
     same_unit: bool,
-    advice: str,
+    advice: str | None = None,
     is_same_table: bool = False,
-) -> None:
+) -> Floats:
     """Refuse groups with one `within` label that are, or may be, in different units.
 
     A group's magnitude is its root mean square or, if `is_log`, its geometric mean. A change of
     unit scales all groups, so two headings are judged by the median ratio of their magnitudes.
-    `advice` ends the message for units that would convert.
+    Return each group's factor to the unit of the first with its label. With `advice`, a factor
+    other than 1 is refused, and that ends the message.
     """
     moments = groups.statistics.moments
     log_magnitudes = moments.mean.high
@@ -138,13 +140,19 @@ def require_common_unit(
     ]
     log_ratios: dict[tuple[Heading, Heading], list[float]] = defaultdict(list)
     first_indices: dict[str | None, int] = {}
+    pairs = []
     for second, within in enumerate(groups.within):
         first = first_indices.setdefault(within, second)
         log_ratio = log_magnitudes[second] - log_magnitudes[first]
-        log_ratios[headings[first], headings[second]] += [] if np.isnan(log_ratio) else [log_ratio]
+        pairs.append((headings[first], headings[second]))
+        log_ratios[pairs[-1]] += [] if np.isnan(log_ratio) else [log_ratio]
+    factors = {}
     for (reference, heading), values in log_ratios.items():
         is_magnitude_different = abs(np.median(values or [0])) > np.log(2)
-        if resolve_unit_factor(
+        factor = resolve_unit_factor(
             heading, reference, same_unit, is_magnitude_different, is_same_table
-        ) not in (None, 1):
+        )
+        if advice and factor not in (None, 1):
             raise Refusal(f"{reference} and {heading} are in different units. {advice}.")
+        factors[reference, heading] = factor or 1.0
+    return np.array([factors[pair] for pair in pairs])

@@ -76,6 +76,12 @@ class DoubleFloat(ColumnarRecord):
             np.log(rounded), np.log1p(((self.high - rounded) + self.low) / rounded)
         )
 
+    def convert_unit(self, factor: Floats, is_log: bool) -> "DoubleFloat":
+        """Multiply by `factor` or, if these are logarithms, add its logarithm."""
+        if is_log:
+            return self + np.log(factor)
+        return DoubleFloat.from_product(self.high, factor) + self.low * factor
+
     def to_model_scale(self, log: bool) -> "DoubleFloat":
         """Return the logarithm if `log` is true, and otherwise these numbers."""
         return self.log() if log else self

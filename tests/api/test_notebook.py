@@ -69,9 +69,9 @@ def test_incompatible_fits_are_refused(other, options, message):
         bayesnorm.compare(bayesnorm.fit(BEFORE), bayesnorm.fit(AFTER, **other), **options)
 
 
-def test_fits_in_different_units_are_refused():
-    with pytest.raises(bayesnorm.Refusal, match="different units"):
-        bayesnorm.compare(bayesnorm.fit(["1 s", "2 s"]), bayesnorm.fit(["900 ms", "950 ms"]))
+def test_fits_in_different_units_are_converted():
+    fits = bayesnorm.fit(["1 s", "2 s"]), bayesnorm.fit(["900 ms", "950 ms"])
+    assert bayesnorm.compare(*fits).difference.median == pytest.approx(-0.575)
 
 
 @pytest.mark.parametrize(
