@@ -1,9 +1,9 @@
 """What each command does with its result: the files, standard output and standard error."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +14,7 @@ from bayesnorm.analysis.requirements import format_unmet_requirements
 from bayesnorm.analysis.result import Result
 from bayesnorm.appearance import FIGURES, IMAGE_FORMATS
 from bayesnorm.cli.console import Console
-from bayesnorm.cli.output_directory import OutputFile, write_files
+from bayesnorm.cli.output_directory import OutputFile, get_file_version, write_files
 from bayesnorm.errors import Refusal, format_names
 from bayesnorm.options.schema import Settings
 from bayesnorm.posterior.models import select_model
@@ -29,13 +29,14 @@ _LARGE_FILE_BYTES = 10**7
 _MAX_NAMED_FILES = 8
 
 
-@dataclass(frozen=True)
 class CommandRunner:
     """Runs one command. `render` is None if the command draws no figure."""
 
-    settings: Settings
-    console: Console
-    render: "Renderer | None"
+    def __init__(self, settings: Settings, console: Console, render: "Renderer | None") -> None:
+        self.settings = settings
+        self.console = console
+        self.render = render
+        self._prior_version = get_file_version(str(settings.prior_from))
 
     # NaN and infinity stand for what does not exist, so numpy's warnings about them are noise.
     @np.errstate(all="ignore")
@@ -61,7 +62,8 @@ class CommandRunner:
             from bayesnorm.figures.catalog import build_main_chart
 
             figure = self._render_files({command: build_main_chart(result)}, result)
-            self._write_files([*figure, (f"{command}.json", export_json(result))])
+            self._write_files([*figure, (f"{command}.json", export_json(result))], stdout)
+            stdout = ()
         return self._report_outcome(result, stdout)
 
     def _write_sample(self, fit: Fit, with_figures: bool) -> int:
@@ -73,9 +75,11 @@ class CommandRunner:
             return self._report_outcome(fit, draws)
         figures = self._render_posterior(fit) if with_figures else []
         stdout = export_result(fit, self.settings.format, self.render)
-        self._write_files([*figures, ("draws.csv", draws), ("summary.json", export_json(fit))])
+        self._write_files(
+            [*figures, ("draws.csv", draws), ("summary.json", export_json(fit))], stdout
+        )
         self._note_stale_figures(fit)
-        return self._report_outcome(fit, stdout)
+        return self._report_outcome(fit, ())
 
     def _plot_figures(self, pipeline: Pipeline) -> int:
         from bayesnorm.analysis.saved_run import load_saved_run
@@ -120,10 +124,27 @@ class CommandRunner:
         images = self.render(charts, self.settings.image_format, result.settings.dpi)
         return [(name, [image]) for name, image in images.items()]
 
-    def _write_files(self, files: Iterable[OutputFile]) -> None:
-        settings = self.settings
+    def _write_files(self, files: Sequence[OutputFile], stdout: Chunks = ()) -> None:
+        """Write `files` and print `stdout`. A failure to print leaves earlier outputs unchanged."""
+        settings, prior_path = self.settings, str(self.settings.prior_from)
+        targets = {os.path.realpath(settings.output_directory / name) for name, _ in files}
+        is_update = os.path.realpath(prior_path) in targets
+
+        def require_unchanged_prior() -> None:
+            if is_update and get_file_version(prior_path) != self._prior_version:
+                raise Refusal(
+                    f"another run replaced {prior_path} after this one read it, and its data would "
+                    "be lost. Nothing was written; run this command again."
+                )
+
         inputs = (*settings.data, *filter(None, [settings.config]))
-        names = write_files(settings.output_directory, files, inputs)
+        names = write_files(
+            settings.output_directory,
+            files,
+            inputs,
+            require_unchanged_prior,
+            partial(self.console.print_result, stdout),
+        )
         listing = ", ".join(names) if len(names) <= _MAX_NAMED_FILES else f"{len(names)} files"
         self.console.add_note(f"wrote {listing} in {settings.output_directory}")
 

@@ -29,18 +29,41 @@ def require_writable(directory: Path) -> None:
         raise Refusal(f"cannot write into {directory}: it is not writable. Choose another --out.")
 
 
-def write_files(directory: Path, files: Iterable[OutputFile], inputs: Sequence[str]) -> list[str]:
-    """Write `files` into `directory` in order, overwriting none of `inputs`. Return their names."""
+def get_file_version(path: str | Path) -> tuple[int, int] | None:
+    """Return what changes when the file at `path` is replaced, or None if there is no file."""
+    with suppress(OSError, ValueError):
+        status = os.stat(path)
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def write_files(
+    directory: Path,
+    files: Iterable[OutputFile],
+    inputs: Sequence[str],
+    before_replacing: Callable[[], None],
+    after_replacing: Callable[[], None],
+) -> list[str]:
+    """Write `files` into `directory` in order, overwriting none of `inputs`. Return their names.
+
+    The two functions run while no other run can replace a file. If either raises, the earlier
+    files remain.
+    """
     names = []
     try:
         with _open_staging_directory(directory) as staging:
             for name, chunks in files:
                 _require_replaceable(directory / name, inputs)
                 with open(staging / name, "wb") as file:
+                    _copy_permissions(directory / name, staging / name)
                     file.writelines(chunks)
                 names.append(name)
-            with _lock_directory(directory), _intercept_signals(None):
-                _replace_files(names, staging, directory)
+            with _lock_directory(directory), ExitStack() as rollback:
+                before_replacing()
+                with _intercept_signals(None):
+                    _replace_files(names, staging, directory, rollback)
+                after_replacing()
+                rollback.pop_all()
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or "a file name cannot be encoded in this locale"
         if target := getattr(error, "filename2", None):
@@ -51,21 +74,32 @@ def write_files(directory: Path, files: Iterable[OutputFile], inputs: Sequence[s
     return names
 
 
-def _replace_files(names: Sequence[str], staging: Path, directory: Path) -> None:
-    """Move the staged files into place. If one fails, as an open one does on Windows, undo all."""
-    with ExitStack() as rollback:
-        for name in names:
-            target, backup = directory / name, staging / f"{name}.old"
-            undo: Callable[[], None] = target.unlink
-            if target.is_file():
-                try:
-                    os.link(target, backup)
-                except OSError:  # FAT and some network file systems have no hard links.
-                    shutil.copy2(target, backup)
-                undo = partial(os.replace, backup, target)
-            os.replace(staging / name, target)
-            rollback.callback(undo)
-        rollback.pop_all()
+def _copy_permissions(target: Path, staged: Path) -> None:
+    """Give a file the mode and the group of the one that it replaces, if there is one."""
+    with suppress(OSError):  # Some file systems have no modes.
+        status = target.stat()
+        # Until the group is the same, its permissions would open the file to other users.
+        staged.chmod(status.st_mode & 0o707)
+        if staged.stat().st_gid != status.st_gid:
+            shutil.chown(staged, group=status.st_gid)
+        staged.chmod(status.st_mode & 0o777)
+
+
+def _replace_files(
+    names: Sequence[str], staging: Path, directory: Path, rollback: ExitStack
+) -> None:
+    """Move the staged files into place. One may fail, as an open one does on Windows."""
+    for name in names:
+        target, backup = directory / name, staging / f"{name}.old"
+        undo: Callable[[], None] = target.unlink
+        if target.is_file():
+            try:
+                os.link(target, backup)
+            except OSError:  # FAT and some network file systems have no hard links.
+                shutil.copy2(target, backup)
+            undo = partial(os.replace, backup, target)
+        os.replace(staging / name, target)
+        rollback.callback(undo)
 
 
 def _require_replaceable(target: Path, inputs: Sequence[str]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bayesnorm.errors import use_reader_wording
+from bayesnorm.report.source_names import remove_directories
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.result import Result
@@ -35,7 +36,7 @@ def export_result(result: Result, output_format: str, render: Renderer | None = 
     if output_format == "markdown":
         from bayesnorm.report.markdown import render_markdown
 
-        return [render_markdown(_build_report(result)).encode()]
+        return [render_markdown(_build_report(remove_directories(result))).encode()]
     if output_format == "html":
         return [_export_page(result, render).encode()]
     from bayesnorm.report.text import render_text
@@ -48,7 +49,8 @@ def _export_page(result: Result, render: Renderer | None) -> str:
     from bayesnorm.figures.charts.chart import MATH_DELIMITER
     from bayesnorm.report.html import render_page
 
-    result = replace(result)  # a copy without the cached messages, which are worded for the user
+    # A copy has none of the cached messages, which are worded for the user.
+    result = replace(remove_directories(result))
     with use_reader_wording():
         report = _build_report(result)
     chart, dpi = build_main_chart(result), result.settings.dpi

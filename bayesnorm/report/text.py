@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bayesnorm.escaping import measure_display_width, shorten_labels
+from bayesnorm.escaping import escape_control_characters, measure_display_width, shorten_labels
 from bayesnorm.report.blocks import Report, ReportBlock, ReportColumn, ReportTable
 from bayesnorm.report.formatters import truncate_column
 
@@ -37,7 +37,9 @@ def render_text(report: Report) -> str:
         paragraphs = [_wrap_text(report.verdict_counts), *overview, *body, findings]
     else:
         paragraphs = [_render_block(tuple(report.answer)), findings, *body]
-    return "\n\n".join(filter(None, [_wrap_text(report.outcome), *paragraphs])) + "\n"
+    text = "\n\n".join(filter(None, [_wrap_text(report.outcome), *paragraphs]))
+    # Escaped here, no name or label from any part of a report can drive a terminal.
+    return "".join(f"{escape_control_characters(line)}\n" for line in text.split("\n"))
 
 
 def _wrap_text(text: str, heading: str = "", indent: int = 0) -> str:
