@@ -119,7 +119,7 @@ def validate_statements(statements: Iterable[Statement], fitted: FittedGroups) -
 
 def validate_model_options(settings: Settings, fitted: FittedGroups) -> None:
     """Refuse a prior or a rounding step whose meaning depends on the reader's choice of unit."""
-    for name in filter(settings.is_set, ("mu0", "rounded")):
+    for name in filter(settings.is_set, ("mu0", "sigma0", "rounded")):
         _require_single_unit(fitted, format_option(name), "Convert the values to one unit")
 
 

@@ -19,7 +19,6 @@ from bayesnorm.numerics.arrays import (
     make_texts,
 )
 from bayesnorm.numerics.double_float import DoubleFloat
-from bayesnorm.options.schema import PRIOR_PARAMETERS
 from bayesnorm.posterior.extended import ExtendedPosterior
 from bayesnorm.posterior.models.base import Model
 from bayesnorm.posterior.models.priors import has_weak_prior
@@ -131,7 +130,7 @@ class FittedGroups:
         """Return `prior.kind` for each of `groups`, which are these groups or `unfitted`."""
         is_weak = has_weak_prior(self.data)[groups.group_indices]
         default = np.where(is_weak, "weakly_informative", "noninformative")
-        return np.where(groups.prior.kappa > 0, "conjugate", default).astype(object)
+        return np.where(groups.prior.is_informative, "conjugate", default).astype(object)
 
     def describe_prior_kinds(self) -> str:
         """Name the kinds of prior that occur, such as "noninformative or weakly informative"."""
@@ -161,10 +160,12 @@ class FittedGroups:
         """Return a sentence on what the unfitted groups need for a posterior."""
         if self.unfitted.groups.zeros.all():
             return f"If the zeros are real measurements, omit {format_option('log', True)}."
-        prior = f", or a prior ({', '.join(map(format_option, PRIOR_PARAMETERS))})"
+        prior = (
+            f", or one and a prior ({format_option('nu0')} of 1 or more, {format_option('sigma0')})"
+        )
         return (
             "A posterior needs"
-            f" {self.model.data_requirement}{prior if self.model.is_conjugate else ''}."
+            f" {self.model.data_requirement}{prior if self.model.accepts_prior else ''}."
         )
 
     @np.errstate(all="ignore")
@@ -213,7 +214,7 @@ def fit_groups(
     """Fit `model` to each group. With `is_pooled`, groups that are compared share one σ."""
     groups, priors = _assign_priors(data.groups, prior or Prior())
     data = replace(data, groups=groups)
-    model_fit = model.fit(data, priors if priors.kappa.any() else None)
+    model_fit = model.fit(data, priors)
     posterior, is_proper, reasons = (
         model_fit.posterior,
         model_fit.is_proper,

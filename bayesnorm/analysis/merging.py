@@ -56,7 +56,7 @@ def merge_fits(fits: Mapping[str, Fit], settings: Settings) -> FittedGroups:
     parts = [_extract_part(name, fit.fitted) for name, fit in fits.items()]
     datasets = [data for data, _ in parts]
     prior = NormalInvChi2.concatenate([prior for _, prior in parts])
-    if settings.equal_variance and prior.kappa.any():
+    if settings.equal_variance and prior.is_informative.any():
         raise BadUsage(
             "fits with a prior cannot share one sigma. Omit"
             f" {format_option('equal_variance', True)}."

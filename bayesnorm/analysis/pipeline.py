@@ -17,7 +17,7 @@ from bayesnorm.analysis.result import Result
 from bayesnorm.bounds import Bound
 from bayesnorm.data.dataset import Dataset, Groups
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.errors import Refusal, format_command
+from bayesnorm.errors import Refusal, format_command, format_option
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.options.schema import OPTIONS, Settings
 from bayesnorm.posterior.models import select_model
@@ -100,6 +100,7 @@ class Pipeline:
         chain = PriorChain(self.settings)
         data = self._load_dataset(replace(options, prefix_lengths=chain.list_batch_sizes()))
         chain.validate_data(data)
+        select_model(self.settings, data).require_conjugate(format_option("prior_from"))
         return self._fit_data(chain.add_history(data), chain.prior)
 
     def _fit_data(self, data: Dataset, prior: Prior | None = None) -> FittedGroups:
@@ -171,14 +172,14 @@ def _build_read_options(settings: Settings, sketch: bool) -> ReadOptions:
 
 
 def _build_summary_dataset(settings: Settings) -> Dataset:
-    assert settings.mean is not None
     n, sd = np.array([[settings.n], [settings.sd or 0]], dtype=float)
-    statistics = SampleStatistics.from_summaries(n, DoubleFloat.from_value(settings.mean), sd)
+    mean = DoubleFloat.from_value(np.nan if settings.mean is None else settings.mean)
+    statistics = SampleStatistics.from_summaries(n, mean, sd)
     return Dataset(Groups.from_statistics([""], statistics))
 
 
 def _build_prior(settings: Settings) -> Prior | None:
-    if settings.mu0 is None:
+    if settings.nu0 is None or settings.sigma0 is None:
         return None
-    kappa, nu, sigma = np.array([[settings.kappa0], [settings.nu0], [settings.sigma0]])
-    return Prior(NormalInvChi2(DoubleFloat.from_value(settings.mu0), kappa, nu, sigma))
+    mu0, kappa0 = settings.mu0 or 0, settings.kappa0 or 0
+    return Prior(NormalInvChi2.from_scalars(mu0, kappa0, settings.nu0, settings.sigma0))

@@ -234,7 +234,7 @@ def _has_batch_effect(column: str, fit: "Fit") -> Mask:
 def _is_plain(fitted: FittedGroups) -> Mask:
     """Which groups have nothing that ar1 or batches would ignore: a prior, limits or rounding."""
     is_exact = (fitted.groups.censored == 0) & (fitted.model.rounded is None)
-    return np.asarray((fitted.prior.kappa == 0) & fitted.is_regular & is_exact)
+    return np.asarray(~fitted.prior.is_informative & fitted.is_regular & is_exact)
 
 
 def _allows_ar1(fitted: FittedGroups) -> Mask:
@@ -264,7 +264,10 @@ def _refit_batches(column: str, fitted: FittedGroups) -> FittedGroups:
 
 
 def _refit_lognormal(fitted: FittedGroups) -> FittedGroups:
-    """A prior is carried over as the lognormal with the same mean and sd, and the same weights."""
+    """A prior is carried over as the lognormal with the same mean and sd, and the same weights.
+
+    A prior on σ alone has no mean, so that of the data is used.
+    """
     data = fitted.extract_dataset()
     data = replace(
         data,
@@ -272,9 +275,10 @@ def _refit_lognormal(fitted: FittedGroups) -> FittedGroups:
         batches=data.batches and replace(data.batches, statistics=data.batches.log_statistics),
         log=True,
     )
-    prior, mean = fitted.prior, fitted.prior.location.high
+    prior = fitted.prior
+    mean = np.where(prior.is_sigma_only, fitted.groups.statistics.mean.high, prior.location.high)
     variance = np.log1p((prior.scale / mean) ** 2)
-    has_prior = mean > 0  # The noninformative prior has mean 0.
+    has_prior = mean > 0  # The noninformative prior has location 0.
     log_prior = NormalInvChi2(
         location=DoubleFloat.from_value(np.where(has_prior, np.log(mean) - variance / 2, 0)),
         kappa=np.where(has_prior, prior.kappa, 0),

@@ -17,6 +17,7 @@ from bayesnorm.diagnostics import alternatives, capability, misfits, residuals
 from bayesnorm.errors import format_command, format_option, quote_text, select_wording
 from bayesnorm.posterior.distributions.scaled_inv_chi2 import LogVarianceRatio
 from bayesnorm.posterior.distributions.student_t import StudentT
+from bayesnorm.posterior.models import load_model
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.fit import Fit
@@ -90,7 +91,7 @@ def _suggest_model(fitted: FittedGroups, name: str, option: str, effect: str) ->
             return ""
         if not fitted.model.is_conjugate:
             condition = "In place of this model, "
-        elif fitted.prior.kappa.any():
+        elif fitted.prior.is_informative.any() and not load_model(name).accepts_prior:
             condition = "In place of the prior, "
     return select_wording(f" {condition}{option} {effect}.")
 
@@ -265,11 +266,20 @@ def _check_rounding(fitted: FittedGroups) -> Messages:
 
 
 def _check_prior_conflict(fitted: FittedGroups) -> Messages:
-    """Under the prior, (ȳ − μ₀)/(σ₀√(1/κ₀ + 1/n)) is t(ν₀), and s²/σ₀² is F(n − 1, ν₀)."""
+    """Under the prior, (ȳ − μ₀)/(σ₀√(1/κ₀ + 1/n)) is t(ν₀), and s²/σ₀² is F(n − 1, ν₀).
+
+    Outliers, censoring and rounding bias ȳ and s, so other models use the medians of μ and σ from
+    the data alone.
+    """
     statistics, prior = fitted.groups.statistics, fitted.prior
-    if not prior.is_proper.any():
+    if not prior.scale.any():
         return
-    mean, sd = statistics.mean.high, statistics.sd
+    mean, sd = statistics.mean.high.copy(), statistics.sd.copy()
+    if not fitted.model.is_conjugate:
+        alone = fitted.model.fit(fitted.extract_dataset())
+        if len(alone.posterior):
+            mean[alone.is_proper] = alone.posterior.mu.compute_quantile(0.5)
+            sd[alone.is_proper] = alone.posterior.sigma.compute_quantile(0.5)
     mu0 = prior.location.high
     t = (mean - mu0) / (prior.scale * np.sqrt(1 / prior.kappa + 1 / statistics.n))
     has_mean_conflict = StudentT(prior.nu).sf(np.abs(t)) < _CONFLICT_TAIL_PROBABILITY
@@ -282,7 +292,7 @@ def _check_prior_conflict(fitted: FittedGroups) -> Messages:
         prior.root_sum_squares > _MIN_PRIOR_PROPORTION * posterior.root_sum_squares
     )
     has_sd_conflict = (sd > 0) & (sd_tail < _CONFLICT_TAIL_PROBABILITY) & is_influential
-    for row in np.flatnonzero(prior.is_proper & (has_mean_conflict | has_sd_conflict)):
+    for row in np.flatnonzero((prior.scale > 0) & (has_mean_conflict | has_sd_conflict)):
         if has_mean_conflict[row]:
             conflict = f"mean, {mean[row]:.6g}, is very unlikely given mu0 = {mu0[row]:.6g}"
         else:

@@ -173,7 +173,7 @@ class Settings:
         "prior", _parse_weight, "X", "Prior degrees of freedom for the sd."
     )
     sigma0: float | None = _declare_option(
-        "prior", _parse_scale, "X", "Prior sd (with --log, of the logs)."
+        "prior", _parse_scale, "X", "Prior sd (with --log, of the logs); needs only --nu0."
     )
     prior_from: str | dict[str, Any] | None = _declare_option(
         "prior", parsers.parse_path, "FILE", "Continue from an earlier summary.json."
@@ -327,7 +327,10 @@ class Settings:
     )
 
     n: int | None = _declare_option(
-        "statistics", parsers.make_integer_parser(1, MAX_SAMPLE_SIZE), "N", "Number of values."
+        "statistics",
+        parsers.make_integer_parser(0, MAX_SAMPLE_SIZE),
+        "N",
+        "Number of values; 0 gives the prior itself.",
     )
     mean: Decimal | None = _declare_option("statistics", parsers.parse_decimal, "X", "Their mean.")
     sd: float | None = _declare_option(

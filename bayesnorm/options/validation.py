@@ -77,7 +77,13 @@ def _find_plan_conflicts(settings: Settings) -> Iterator[Conflict]:
 
 def _find_missing_options(settings: Settings) -> Iterator[Conflict]:
     statistics = ("n", "mean") if settings.n == 1 and settings.sd is None else SUMMARY_STATISTICS
-    for names, purpose in ((PRIOR_PARAMETERS, "a prior"), (statistics, "a summary of the data")):
+    prior = PRIOR_PARAMETERS if settings.given & {"mu0", "kappa0"} else ("nu0", "sigma0")
+    summary: tuple[Collection[str], str] = statistics, "a summary of the data"
+    if settings.n == 0:
+        summary = ("n", *PRIOR_PARAMETERS), "a result without data"
+        if settings.given & {"mean", "sd"}:
+            yield Conflict(SUMMARY_STATISTICS, f"{format_option('n', 0)} takes no mean or sd.")
+    for names, purpose in (summary, (prior, "a prior")):
         missing = [format_option(name) for name in names if name not in settings.given]
         if 0 < len(missing) < len(names):
             yield Conflict(names, f"{purpose} also needs {', '.join(missing)}.")
@@ -171,18 +177,21 @@ def _list_unsupported_features(
         return
     if command == "check":
         yield [], f"must be omitted: {format_command(command)} tests the plain normal model."
-    if settings.mu0 is not None or settings.prior_from is not None:
-        yield _PRIOR_OPTIONS, "cannot be used: only the plain normal model takes a prior."
+    if settings.prior_from is not None:
+        yield (
+            ["prior_from"],
+            "cannot be used: only the plain normal model takes a prior from a run.",
+        )
+    if settings.sigma0 is not None and not model.accepts_prior:
+        yield PRIOR_PARAMETERS, "takes no prior on mu or sigma. Omit one of them."
     if settings.equal_variance:
         yield ["equal_variance"], "cannot be used: only the plain normal model pools sigma."
 
 
 def _find_method_conflicts(settings: Settings) -> Iterator[Conflict]:
     priors = [name for name in _PRIOR_OPTIONS if name in settings.given]
-    if settings.mu0 is not None and settings.prior_from is not None:
-        message = (
-            f"give either {format_option('prior_from')} or the four numbers of a prior, not both."
-        )
+    if settings.sigma0 is not None and settings.prior_from is not None:
+        message = f"give either {format_option('prior_from')} or the numbers of a prior, not both."
         yield Conflict(priors, message)
     pairing = "paired" if settings.pair_by is None else "pair_by"
     if settings.is_paired and settings.equal_variance:

@@ -29,6 +29,8 @@ from bayesnorm.posterior.protocol import Distribution
 class NormalInvChi2(ColumnarRecord):
     """N-Inv-χ²(m, κ, ν, s²): σ² ~ Inv-χ²(ν, s²) and μ | σ² ~ N(m, σ²/κ).
 
+    With κ = 0 and s > 0, it is a prior on σ alone: σ² ~ Inv-χ²(ν, s²), and μ is flat.
+
     Attributes
     ----------
     location
@@ -62,7 +64,7 @@ class NormalInvChi2(ColumnarRecord):
         """Update this prior with n values that have mean ȳ and sample variance s_y².
 
         κₙ = κ + n
-        νₙ = ν + n
+        νₙ = ν + n, or ν + n − 1 for a prior on σ alone
         mₙ = (κm + nȳ)/κₙ
         νₙsₙ² = νs² + (n − 1)s_y² + (κn/κₙ)(ȳ − m)²
         """
@@ -72,7 +74,7 @@ class NormalInvChi2(ColumnarRecord):
         sd = np.where(n > 1, data.sd, 0.0)
 
         kappa_n = self.kappa + n
-        nu_n = self.nu + n
+        nu_n = self.nu + n - (self.is_sigma_only & (n > 0))
         location_n = _compute_weighted_mean(self.location, self.kappa, mean, n)
 
         # The square root of each term of νₙsₙ², because the squares could overflow.
@@ -85,6 +87,16 @@ class NormalInvChi2(ColumnarRecord):
     @property
     def is_proper(self) -> Mask:
         return (self.kappa > 0) & (self.nu > 0) & (self.scale > 0)
+
+    @property
+    def is_informative(self) -> Mask:
+        """Where this prior is not the noninformative one."""
+        return (self.kappa > 0) | (self.scale > 0)
+
+    @property
+    def is_sigma_only(self) -> Mask:
+        """Where this prior is informative on σ, and flat in μ."""
+        return np.asarray((self.kappa == 0) & (self.scale > 0))
 
     @property
     def root_sum_squares(self) -> Floats:

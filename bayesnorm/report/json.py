@@ -259,7 +259,7 @@ def _build_model_fields(
 
 def _build_parameters(distribution: NormalInvChi2, suffix: str) -> list[Record]:
     parameters = {
-        f"mu{suffix}": distribution.location.high,
+        f"mu{suffix}": np.where(distribution.kappa > 0, distribution.location.high, np.nan),
         f"kappa{suffix}": distribution.kappa,
         f"nu{suffix}": distribution.nu,
         f"sigma{suffix}": distribution.scale,

@@ -22,7 +22,7 @@ from bayesnorm.errors import (
 )
 from bayesnorm.number_formatting import format_estimate, format_percent
 from bayesnorm.posterior.models import JEFFREYS, UNIFORM
-from bayesnorm.posterior.models.priors import WEAK_PRIOR_SCALE, has_weak_prior
+from bayesnorm.posterior.models.priors import WEAK_PRIOR_SCALE
 from bayesnorm.quantities import QUANTITIES
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def _describe_counts(fitted: FittedGroups, groups: Groups) -> str:
         return f"{text}; {format_group_count(fitted)}"
     if fitted.data.grouped:
         text = f"group {quote_text(fitted.groups.label[0])}: {text}"
-    return f"{text}; {_describe_sample_moments(fitted)}"
+    return f"{text}; {_describe_sample_moments(fitted)}" if fitted.groups.size[0] else text
 
 
 def _describe_sample_moments(fitted: FittedGroups) -> str:
@@ -161,10 +161,10 @@ def _describe_excluded_lines(sources: Sequence[Provenance]) -> Iterator[str]:
 
 def _describe_prior(fitted: FittedGroups) -> str:
     prior = fitted.prior
-    if has_weak_prior(fitted.data)[fitted.group_indices].any():
+    if "weakly_informative" in fitted.get_prior_kinds(fitted):
         scope = " in groups with non-detects; otherwise noninformative" if fitted.grouped else ""
         return f"weakly informative on sigma (scale {WEAK_PRIOR_SCALE:g}){scope}"
-    if not prior.kappa.any():
+    if not prior.is_informative.any():
         return "noninformative" + _TAU_PRIOR_SUFFIXES[fitted.model.tau_prior]
     parameters = {
         "mu0": prior.location.high,
@@ -174,14 +174,15 @@ def _describe_prior(fitted: FittedGroups) -> str:
     }
     if any((column != column[0]).any() for column in parameters.values()):
         return "each group's earlier posterior"
-    values = ", ".join(f"{name} {column[0]:.10g}" for name, column in parameters.items())
+    texts = [f"{name} {column[0]:.10g}" for name, column in parameters.items()]
+    values = ", ".join(texts if prior.kappa[0] else ["flat in mu", *texts[2:]])
     return f"conjugate{', of the logs' if fitted.log else ''}: {values}"
 
 
 def _describe_update(fitted: FittedGroups) -> Iterator[str]:
     """Yield the parameters of one group's conjugate posterior, if there is a prior."""
     posterior = fitted.conjugate
-    if posterior is not None and len(fitted) == 1 and fitted.prior.kappa.any():
+    if posterior is not None and len(fitted) == 1 and fitted.prior.is_informative.any():
         mu = format_estimate(posterior.location.high[0], posterior.scale[0] / _UPDATE_RESOLUTION)
         yield (
             f"mu_n {mu}, kappa_n {posterior.kappa[0]:.10g}, nu_n {posterior.nu[0]:.10g}, "
@@ -251,9 +252,10 @@ def _describe_assumptions(fitted: FittedGroups) -> Iterator[str]:
     yield f"{subject} were taken as {fitted.model.description} ({_BOOK}, {fitted.model.citation})."
     if fitted.is_exact.any():
         yield "For constant or tied values, μ was taken as exactly that value (the limit σ → 0)."
-    if fitted.prior.kappa.any():
-        yield "The prior was the conjugate normal-inverse-χ² given above (§3.3)."
-    elif has_weak_prior(fitted.data)[fitted.group_indices].any():
+    if fitted.prior.is_informative.any():
+        family = "normal-inverse-χ²" if fitted.prior.kappa.any() else "scaled inverse-χ² for σ²"
+        yield f"The prior was the conjugate {family} given above (§3.3)."
+    elif "weakly_informative" in fitted.get_prior_kinds(fitted):
         yield (
             f"The prior was uniform in μ and log σ, times exp(−σ²/(2·{WEAK_PRIOR_SCALE:g}²)) for "
             "data with left-censored values."

@@ -194,11 +194,11 @@ def _parse_batches(records: list[Record]) -> Batches:
 def _parse_posterior(records: list[Record], proper_count: int) -> NormalInvChi2:
     """Parse each record's posterior. The first `proper_count` must be proper."""
     posterior = _parse_distribution([record["posterior"] for record in records], "_n")
-    is_valid = (posterior.is_proper & (posterior.nu >= 1))[:proper_count]
+    is_valid = posterior.is_proper[:proper_count]
     if not is_valid.all():
         row = is_valid.argmin()
         raise ValueError(
-            "posterior must have kappa_n > 0, nu_n >= 1 and sigma_n > 0, but has "
+            "posterior must have kappa_n > 0, nu_n > 0 and sigma_n > 0, but has "
             f"{posterior.kappa[row]:g}, {posterior.nu[row]:g} and {posterior.scale[row]:g}"
         )
     records = [{"mu_n_residual": 0} | record for record in records]
@@ -237,6 +237,8 @@ def _parse_appearance(section: Record) -> Appearance:
 
 
 def _parse_distribution(records: list[Record], suffix: str) -> NormalInvChi2:
+    """With κ = 0 the distribution is flat in μ, and its location is null."""
+    records = [row if row["kappa" + suffix] else row | {"mu" + suffix: 0} for row in records]
     return NormalInvChi2(
         DoubleFloat.from_value(_parse_numbers(records, "mu" + suffix)),
         _parse_numbers(records, "kappa" + suffix, 0, _MAX_COUNT),

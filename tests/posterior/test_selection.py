@@ -61,8 +61,8 @@ def test_improper_group_gets_reason_and_leaves_others_unchanged(values, structur
         ({"batches": [PAIRS]}, {"name": "t"}, "leave out model='t', or leave out batch="),
         ({"sides": [ONE_LIMIT]}, {"name": "ar1"}, "or give data that have no limits"),
         ({}, {"name": "ar1", "rounded": 1}, "not as both"),
-        ({}, {"name": "t", "prior": PRIOR}, "a prior is computed only"),
-        ({"sides": [ONE_LIMIT]}, {"prior": PRIOR}, "a prior is computed only"),
+        ({}, {"name": "ar1", "prior": PRIOR}, "a prior is computed only"),
+        ({"batches": [PAIRS]}, {"prior": PRIOR}, "a prior is computed only"),
     ],
 )
 def test_unsupported_combinations_are_refused(structure, options, message):

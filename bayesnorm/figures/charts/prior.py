@@ -36,6 +36,8 @@ def build_prior_chart(view: PosteriorView, posterior: NormalInvChi2) -> Chart:
             joints[role] = replace(joint, location=joint.location - fitted.posterior.location)
     panels = []
     for column, name in enumerate(("mu", "sigma")):
+        if name == "sigma" and fitted.prior.is_sigma_only[0]:
+            joints["prior"] = fitted.prior
         marginals = [joint.get_quantities()[name] for joint in joints.values()]
         axis = _make_axis(view, name, marginals[1:])
         x = axis.make_grid(*(_compute_interval(marginal, 0.99) for marginal in marginals))
@@ -44,9 +46,9 @@ def build_prior_chart(view: PosteriorView, posterior: NormalInvChi2) -> Chart:
             for role, marginal in zip(joints, marginals, strict=True)
         ]
         peak = min(max(curve.y.max() for curve in curves), _MAX_PEAK_RATIO * curves[0].y.max())
-        if not fitted.prior.kappa[0]:
+        if not fitted.prior.kappa[0] and "prior" not in joints:
             shape = np.ones(len(x)) if name == "mu" else posterior.scale / x
-            label = "noninformative prior (shape only)"
+            label = "prior" if fitted.prior.scale[0] else "noninformative prior (shape only)"
             curves.append(Mark("prior", x, _IMPROPER_PRIOR_HEIGHT * peak * shape, label))
         panels.append(Panel(axis, make_density_axis(peak, "density"), curves, column=column))
     title = "Prior, data and posterior"

@@ -34,7 +34,7 @@ from bayesnorm.posterior.solvers.mixture import Component
 _RELATIVE_ROUNDING_ERROR = 1e-12
 
 
-def fit_series(model: Model, data: Dataset) -> ModelFit:
+def fit_series(model: Model, data: Dataset, _prior: object) -> ModelFit:
     return fit_statistics(data.groups.statistics)
 
 

@@ -47,7 +47,7 @@ class Model:
     name
         The value of `model` in the JSON output.
     fit_function
-        Computes the posterior from this model and the data. Callers use `fit`.
+        Computes the posterior from this model, the data and each group's prior. Callers use `fit`.
     description_template
         Completes "the values are taken as ...". It may refer to `{df}` and `{rounded}`.
     citation
@@ -75,7 +75,9 @@ class Model:
         Whether a saved summary stores the statistics from which it is fitted again. A conjugate
         model stores its posterior instead.
     is_conjugate
-        Whether the posterior is N-Inv-χ², as a prior, `check` and a pooled σ require.
+        Whether the posterior is N-Inv-χ², as `prior_from`, `check` and a pooled σ require.
+    accepts_prior
+        Whether `fit_function` uses a prior on σ, or a whole N-Inv-χ².
     accepts_pairs, accepts_summaries
         Whether it applies to paired differences, and to rows of n, mean and sd.
     combines_with
@@ -83,7 +85,7 @@ class Model:
     """
 
     name: str
-    fit_function: Callable[["Model", Dataset], ModelFit]
+    fit_function: Callable[["Model", Dataset, NormalInvChi2], ModelFit]
     description_template: str
     citation: str
     data_requirement: str = "at least two different values"
@@ -97,6 +99,7 @@ class Model:
     depends_on_order: bool = False
     is_refittable: bool = False
     is_conjugate: bool = False
+    accepts_prior: bool = False
     accepts_pairs: bool = False
     accepts_summaries: bool = False
     combines_with: tuple[str, ...] = ()
@@ -167,9 +170,9 @@ class Model:
 
     def fit(self, data: Dataset, prior: NormalInvChi2 | None = None) -> ModelFit:
         """Fit every group. `prior` has one row, or one for each group; None is noninformative."""
-        if prior is not None:
+        prior = NormalInvChi2.create_noninformative() if prior is None else prior
+        if prior.is_informative.any() and not self.accepts_prior:
             self.require_conjugate("a prior")
-            return fit_conjugate(self, data, prior)
         statistics = data.groups.statistics
         is_summary = (statistics.n > 0) & np.isnan(statistics.shape_statistics.squared_differences)
         if is_summary.any() and not self.accepts_summaries:
@@ -177,12 +180,11 @@ class Model:
                 f"{self.selection} needs the values themselves; a count, a mean and an sd are not "
                 "enough. Give the values, or use the normal model."
             )
-        return self.fit_function(self, data)
+        return self.fit_function(self, data, prior[np.arange(len(statistics)) % len(prior)])
 
 
-def fit_conjugate(model: Model, data: Dataset, prior: NormalInvChi2 | None = None) -> ModelFit:
-    """Update `prior`, or else the noninformative prior, with each group's statistics."""
-    prior = NormalInvChi2.create_noninformative() if prior is None else prior
+def fit_conjugate(model: Model, data: Dataset, prior: NormalInvChi2) -> ModelFit:
+    """Update `prior` with each group's statistics."""
     posterior = prior.compute_posterior(data.groups.statistics)
     is_proper = posterior.is_proper
     return ModelFit(posterior[is_proper], describe_lack_of_variation(posterior.kappa, ~is_proper))

@@ -40,7 +40,7 @@ from bayesnorm.posterior.solvers.conjugate_mixture import ConjugateMixture
 from bayesnorm.posterior.solvers.mixture import Component, compute_log_sigma_kernel
 
 
-def fit_batches(model: Model, data: Dataset) -> ModelFit:
+def fit_batches(model: Model, data: Dataset, _prior: object) -> ModelFit:
     batches = cast(Batches, data.batches)
     group_count = len(data.groups)
     reasons = np.full(group_count, None, dtype=object)

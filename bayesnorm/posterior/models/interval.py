@@ -10,9 +10,9 @@ With the density f and the cdf F of Z, and z(y) = (y − μ)/σ, a value's likel
 rounding interval that contains 0 does not. As σ → 0, each interval that excludes μ contributes a
 factor σ^df, and m equal exact values contribute σ^(1 − m); so too many ties are improper.
 
-The prior of `priors.py` gives σ every moment, and μ the tails of the likelihood at a fixed σ: of
-index at least k(df + 1) − 1. It does not change the limit σ → 0, so values that are all equal
-need a limit below them.
+The weak prior of `priors.py` gives σ every moment. It does not change the limit σ → 0, so values
+that are all equal need a limit below them. A prior with σ₀ > 0 removes that limit, and adds c to k.
+If the prior is flat in μ, its tails are no lighter than at a fixed σ: of index k(df + 1) − 1.
 """
 
 from collections.abc import Callable
@@ -23,6 +23,7 @@ from typing import cast
 import numpy as np
 
 from bayesnorm.data.dataset import Dataset, Observations
+from bayesnorm.data.moments import replace_zeros
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.errors import Refusal, format_option
 from bayesnorm.numerics.arrays import (
@@ -40,7 +41,9 @@ from bayesnorm.posterior.models import DEFAULT_DF
 from bayesnorm.posterior.models.base import Model, ModelFit
 from bayesnorm.posterior.models.priors import (
     WEAK_PRIOR_SCALE,
+    compute_conjugate_log_prior,
     compute_weak_log_prior,
+    count_prior_values,
     find_lowest_detection_limits,
     has_weak_prior,
 )
@@ -50,6 +53,7 @@ from bayesnorm.posterior.models.student_t import (
     find_mode_range,
 )
 from bayesnorm.posterior.models.validation import describe_lack_of_variation, require_finite_squares
+from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.solvers.base import NumericalPosterior
 from bayesnorm.posterior.solvers.grid import Grid
 
@@ -132,12 +136,14 @@ class _Sample:
         return sum(counts, np.zeros(len(row)))
 
 
-def fit_intervals(model: Model, data: Dataset) -> ModelFit:
+def fit_intervals(model: Model, data: Dataset, prior: NormalInvChi2) -> ModelFit:
     """Fit any combination of t noise, rounding and censoring."""
-    reasons, has_two_levels = _find_failure_reasons(model, data)
+    reasons, has_two_levels = _find_failure_reasons(model, data, prior)
     is_usable = ~reasons.astype(np.bool_)
     sample = _create_sample(model, data, is_usable, has_two_levels[is_usable])
-    lower_tail_index = _compute_lower_tail_index(model, sample)
+    is_weak = (has_weak_prior(data) & ~prior.is_informative)[is_usable]
+    prior = replace(prior[is_usable], location=prior.location[is_usable] - sample.origin)
+    lower_tail_index = np.where(prior.scale > 0, np.inf, _compute_lower_tail_index(model, sample))
     is_tied = lower_tail_index < _MIN_LOWER_TAIL_INDEX
     tied_values = DoubleFloat(*np.full((2, len(reasons)), np.nan))
     if is_tied.any():
@@ -151,19 +157,25 @@ def fit_intervals(model: Model, data: Dataset) -> ModelFit:
         tied_values.high[groups] = sample.origin.high[is_tied]
         tied_values.low[groups] = sample.origin.low[is_tied]
         sample = sample.select_groups(~is_tied)
-    is_weak = has_weak_prior(data)[is_usable][~is_tied]
-    grid = _create_grid(model, sample, lower_tail_index[~is_tied], data.log, is_weak)
+    rows = ~is_tied
+    grid = _create_grid(model, sample, lower_tail_index[rows], data.log, is_weak[rows], prior[rows])
     return ModelFit(NumericalPosterior.from_solver(grid, sample.origin), reasons, tied_values)
 
 
-def _find_failure_reasons(model: Model, data: Dataset) -> tuple[Texts, Mask]:
-    """Return the failure reasons other than ties, and which groups span exactly one step."""
+def _find_failure_reasons(model: Model, data: Dataset, prior: NormalInvChi2) -> tuple[Texts, Mask]:
+    """Return the failure reasons other than ties, and which groups span exactly one step.
+
+    A prior with σ₀ > 0 replaces variation, unless σ would have a tail index below 1.
+    """
     statistics = data.groups.statistics
-    has_variation = statistics.sd > 0
+    has_scale = (prior.scale > 0) & (statistics.n > 0)
+    has_scale &= statistics.n + count_prior_values(prior) >= 2
+    has_variation = (statistics.sd > 0) & ~has_scale
     noun = "measured value" if data.groups.censored.any() else "value"
     log_limit = np.log(find_lowest_detection_limits(data) + (model.rounded or 0) / 2)
     is_above_limit = (statistics.n > 0) & (statistics.mean.high - log_limit > _LOG_TOLERANCE)
-    reasons = describe_lack_of_variation(statistics.n, ~has_variation & ~is_above_limit, noun)
+    has_spread = has_variation | has_scale | (is_above_limit & ~prior.is_informative)
+    reasons = describe_lack_of_variation(statistics.n, ~has_spread, noun)
     readings = cast(Observations, data.observations)
     counts = np.bincount(readings.group, readings.count * (readings.side < 0), len(reasons))
     for row in np.flatnonzero((counts > 1) & (counts == data.groups.size)):
@@ -178,7 +190,8 @@ def _find_failure_reasons(model: Model, data: Dataset) -> tuple[Texts, Mask]:
         bounded_count = np.bincount(
             readings.group[is_bounded], readings.count[is_bounded], len(reasons)
         )
-        reasons[has_variation & (bounded_count < 2 - has_weak_prior(data))] = (
+        min_count = 2 - count_prior_values(prior) - (has_weak_prior(data) & ~prior.is_informative)
+        reasons[(has_variation | has_scale) & (bounded_count < np.maximum(min_count, 1))] = (
             "fewer than two values over half a step from zero"
         )
     step_count = span / model.rounded
@@ -253,25 +266,31 @@ def _compute_half_widths(y: Floats, step: float | None, log: bool) -> Floats:
 
 
 def _create_grid(
-    model: Model, sample: _Sample, lower_tail_index: Floats, log: bool, is_weak: Mask
+    model: Model,
+    sample: _Sample,
+    lower_tail_index: Floats,
+    log: bool,
+    is_weak: Mask,
+    prior: NormalInvChi2,
 ) -> Grid:
     """Choose the unit, and compress the terms with a radius from a lower bound on σ.
 
-    `is_weak` marks the groups with the weakly informative prior. Only their measured values can
-    be all equal, and then their unit is 1.
+    `is_weak` marks the groups with the weakly informative prior. The location of `prior` is an
+    offset from the origin. If the measured values are all equal, the unit is σ₀, or else 1.
     """
     df = model.df or np.inf
     values, segments, n = sample.values, sample.values.segments, sample.statistics.n
     limit_count = sample.count_limits()
     has_variation, sample_sd = sample.statistics.sd > 0, np.nan_to_num(sample.statistics.sd)
     prior_rate = is_weak / WEAK_PRIOR_SCALE
-    slope_loss = _SLOPE_LOSS_PER_LIMIT * limit_count + (prior_rate * sample_sd) ** 2
+    prior_count, default_unit = count_prior_values(prior), replace_zeros(prior.scale)
+    slope_loss = _SLOPE_LOSS_PER_LIMIT * limit_count + (prior_rate * sample_sd) ** 2 + prior_count
     half_width = _compute_half_widths(
         sample.origin.high[values.row] + values.value, model.rounded, log
     )[0]
     is_smooth = half_width < (_MAX_COMPRESSIBLE_LOG_WIDTH if log else np.inf)
     if model.df is None:
-        unit, spread = np.where(has_variation, sample_sd, 1), sample_sd
+        unit, spread = np.where(has_variation, sample_sd, default_unit), sample_sd
         if model.rounded is not None:
             # The sd of the readings, less the part that rounding can account for.
             weight = np.where(is_smooth, values.weight, 0)
@@ -291,7 +310,7 @@ def _create_grid(
         min_distance = segments.min(np.where(values.value == 0, np.inf, np.abs(values.value)))
         require_finite_squares(np.abs(values.value), min_distance[values.row])
         # No outlier inflates this unit, and the grid corrects one that is too small at little cost.
-        unit = np.where(has_variation, min_distance * segments.lengths, 1)
+        unit = np.where(has_variation, min_distance * segments.lengths, default_unit)
         min_sigma = compute_min_sigma(values, df, slope_loss, segments.max(half_width))
         value_radius = limit_radius = min(np.sqrt(df), 2) * min_sigma
         mirrored = [replace(part, value=-side * part.value) for side, part in sample.limits.items()]
@@ -304,6 +323,13 @@ def _create_grid(
     factors: list[_Factor] = []
     if is_weak.any():
         factors.append(partial(compute_weak_log_prior, prior_rate * unit))
+    if prior.is_informative.any():
+        mu0 = prior.location.high / unit
+        prior = replace(prior, location=DoubleFloat.from_value(mu0), scale=prior.scale / unit)
+        factors.append(partial(compute_conjugate_log_prior, prior))
+        if model.df is not None:  # A prior that conflicts with t data adds a mode at μ₀.
+            ends = np.where(prior.kappa > 0, mu0, mode_range)
+            mode_range = np.sort([*mode_range, *ends], axis=0)[[0, -1]]
     exact_count = bounded_count = n
     if model.rounded is not None:
         exact_count = np.zeros(len(n))
@@ -331,13 +357,16 @@ def _create_grid(
         )
         factors.append(partial(terms.sum_kernel, partial(_compute_censored_term, df, side)))
     sum_squares = None if model.parameters else (n - 1) * has_variation
+    nu = bounded_count + prior_count - 1
+    sigma_tail_index = np.where(is_weak, np.inf, nu)
+    fixed_sigma_index = np.where(prior.kappa > 0, np.inf, bounded_count * (df + 1) - 1)
     return Grid(
         IntervalLikelihood(exact_count, sum_squares, factors),
         unit,
         df,
-        nu=np.maximum(bounded_count - 1, 1),
-        mu_tail_index=bounded_count * np.where(is_weak, df + 1, 1) - 1,
-        sigma_tail_index=np.where(is_weak, np.inf, bounded_count - 1),
+        nu=np.maximum(nu, 1),
+        mu_tail_index=np.minimum(sigma_tail_index, fixed_sigma_index),
+        sigma_tail_index=sigma_tail_index,
         lower_tail_index=lower_tail_index,
         mode_range=mode_range,
     )
@@ -382,6 +411,7 @@ T = Model(
     df=DEFAULT_DF,
     combines_with=("censored", "rounded"),
     needs_values=True,
+    accepts_prior=True,
     accepts_pairs=True,
 )
 
@@ -396,6 +426,7 @@ CENSORED = Model(
     ),
     answered_warnings=("non_normal",),
     combines_with=("t", "rounded"),
+    accepts_prior=True,
     accepts_summaries=True,
 )
 
@@ -410,4 +441,5 @@ ROUNDED = Model(
     rounded=1.0,  # load_model replaces it with the selected step
     combines_with=("t", "censored"),
     needs_values=True,
+    accepts_prior=True,
 )

@@ -8,6 +8,7 @@ NORMAL = Model(
     description_template="independent and normal",
     citation="§3.2",
     is_conjugate=True,
+    accepts_prior=True,
     accepts_pairs=True,
     accepts_summaries=True,
 )

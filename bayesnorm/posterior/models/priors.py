@@ -1,5 +1,6 @@
-"""The weakly informative prior for data with non-detects: p(μ, log σ) ∝ exp(−σ²/(2·1.5²)).
+"""The priors on the grid: the user's N-Inv-χ², or a default for data with non-detects.
 
+That default is weakly informative: p(μ, log σ) ∝ exp(−σ²/(2·1.5²)).
 With few measured values, a prior that is flat in log σ gives weight to spreads that no
 concentration has, and exp(μ + σ²/2) magnifies them. This prior leaves a small σ alone. It applies
 on the log scale only, where σ has no unit.
@@ -8,7 +9,9 @@ on the log scale only, where σ has no unit.
 import numpy as np
 
 from bayesnorm.data.dataset import Dataset
+from bayesnorm.data.moments import replace_zeros
 from bayesnorm.numerics.arrays import Floats, Ints, Mask
+from bayesnorm.posterior.normal import NormalInvChi2
 
 WEAK_PRIOR_SCALE = 1.5
 
@@ -30,3 +33,22 @@ def find_lowest_detection_limits(data: Dataset) -> Floats:
 def compute_weak_log_prior(rate: Floats, rows: Ints, mu: Floats, inverse_sigma: Floats) -> Floats:
     """Return −(rate·σ)²/2 on the grid. `rate` is unit/1.5, or 0 for a group with the flat prior."""
     return -((rate[rows, None] / inverse_sigma) ** 2) / 2
+
+
+def count_prior_values(prior: NormalInvChi2) -> Floats:
+    """Return the c with which p(μ, log σ) decays as σ^(−c), as does the likelihood of c values."""
+    return prior.nu + ~prior.is_sigma_only
+
+
+def compute_conjugate_log_prior(
+    prior: NormalInvChi2, rows: Ints, mu: Floats, inverse_sigma: Floats
+) -> Floats:
+    """Return −c·log σ − (ν₀σ₀² + κ₀(μ − μ₀)²)/2σ² + const, for a `prior` in the grid's unit.
+
+    It is expanded around σ = σ₀, so that a large ν₀ costs no digits.
+    """
+    prior = prior[rows[:, None]]
+    log_ratio = np.log(replace_zeros(prior.scale) * inverse_sigma)
+    squares = prior.nu * (prior.scale > 0) * np.expm1(2 * log_ratio)
+    squares = squares + prior.kappa * ((mu - prior.location.high) * inverse_sigma) ** 2
+    return np.asarray(count_prior_values(prior) * log_ratio - squares / 2)
