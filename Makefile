@@ -33,7 +33,7 @@ test-spark:
 		$(VENV)-spark/bin/python tests/spark/run_query.py
 
 mutate: $(VENV)/.test
-	$(BIN)/python -m tests.mutation.runner $(ONLY)
+	$(BIN)/python -B -m tests.mutation.runner $(ONLY)
 
 # In an environment of its own, installed as a user would, with bytecode compiled.
 bench:

@@ -267,7 +267,7 @@ def test_instability_follows_its_definition(lot_count, lot_size):
     """Small lots reach the threshold of the p-value last, and large ones that of tau/sigma."""
     within, between = (stats.zscore(np.arange(count), ddof=1) for count in (lot_size, lot_count))
     critical_f = stats.f.isf(0.005, lot_count - 1, lot_count * (lot_size - 1))
-    spreads = [0, *np.sqrt(critical_f / lot_size * np.array([0.99, 1.01])), 0.3, 0.35]
+    spreads = [0, *np.sqrt(critical_f / lot_size * np.array([0.99, 1.01])), 0.32, 0.335]
     values = 5 * (np.multiply.outer(spreads, between)[..., None] + within)
     group, lot, _ = np.indices(values.shape).reshape(3, -1)
     fit = bayesnorm.fit(

@@ -518,4 +518,11 @@ def test_an_interval_is_null_only_if_both_ends_are_unknown():
 
 def test_a_comparison_of_constant_groups_has_no_batches():
     table = build_table({"a": np.ones(6), "b": np.full(6, 2)}) | {"lot": np.arange(12) % 3}
-    assert not bayesnorm.compare(table, **GROUPS, batch="lot").to_dict()["baseline"]["batches"]
+    document = bayesnorm.compare(table, **GROUPS, batch="lot").to_dict()
+    assert document["baseline"]["batches"] is None
+
+
+def test_ar1_estimates_are_exported_even_if_their_mean_does_not_exist():
+    [record] = bayesnorm.compare([19, 21], DRIFTING).to_dict()["comparisons"]
+    difference = record["if_autocorrelated"]["difference"]
+    assert difference["mean"] is None and difference["eti"][0] < 0 < difference["eti"][1]
