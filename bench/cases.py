@@ -16,6 +16,9 @@ PEERS = {
         "summary_polars",
     ],
     "summary by50-1e7.csv --by g": ["summary_duckdb g"],
+    "summary tall-5e7.parquet": ["moments_duckdb"],
+    "summary unrounded-5e7.parquet": ["moments_duckdb"],
+    "summary by50-5e7.parquet --by g": ["moments_duckdb g"],
     "summary parts-1000": ["summary_duckdb"],
     "run tall-10.csv": ["figures_pyplot"],
     "summary groups-2000.csv --by g --format csv": ["groups_pandas"],
@@ -50,6 +53,7 @@ RATIOS = {
         *(f"{_SMALL_SUMMARY} {options}" for options in _OPTIONAL_QUANTITIES + _MODELS_WITH_LIMITS),
         "compare keyed-100.csv --column y --by lot --quantity effect_size",
     ],
+    "summary tall-1e7.csv": [f"summary tall-1e7.csv {_LIMITS}"],
     "summary tall-1e6.csv": ["summary tall-1e6.csv --model ar1", "summary tall-1e6.csv --model t"],
     _GROUPED_SUMMARY: [
         *(f"{_GROUPED_SUMMARY} {model}" for model in _MODELS),
@@ -61,6 +65,7 @@ RATIOS = {
     ],
     "summary tall-10.csv": [
         "plan twogroups-12.csv --by g --require 'effect_size > 0.2'",
+        "summary stray-3.xlsx",
         "summary binary-8.csv --rounded 1 --quantity cv",
     ],
     "summary lots-500.csv --column y --by g --batch lot": [

@@ -3,11 +3,13 @@
 import gzip
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pyarrow.parquet
+import xlsxwriter
 
 
 def generate_values(count, seed=0):
@@ -87,16 +89,25 @@ def write_go_benchmarks(path, count, seed):
     path.write_text(f"goos: linux\ngoarch: amd64\n{''.join(lines)}PASS\n")
 
 
-def write_parquet(path, row_count):
+def write_parquet(path, row_count, make_table):
     """Write a million rows at a time, to bound the memory."""
-    part = make_tall_table(min(row_count, 10**6)).to_arrow()
+    part = make_table(min(row_count, 10**6)).to_arrow()
     with pyarrow.parquet.ParquetWriter(path, part.schema) as writer:
         for _ in range(row_count // len(part)):
             writer.write_table(part)
 
 
+def write_stray_workbook(path, size):
+    """Write `size` values and a cell far from them, which gets the workbook refused."""
+    with xlsxwriter.Workbook(path) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_column("A1", generate_values(size))
+        sheet.write("AC1000000", "x")
+
+
 TABLE_FACTORIES = {
     "tall": make_tall_table,
+    "unrounded": lambda size: pl.DataFrame({"y": np.random.default_rng(0).normal(100, 15, size)}),
     "keyed": make_keyed_table,
     "lots": make_lot_table,
     "pairs": make_pair_table,
@@ -127,8 +138,12 @@ WRITERS = {
     "tall.csv.gz": lambda path, size: path.write_bytes(
         gzip.compress(make_tall_table(size).write_csv().encode(), 1)
     ),
-    "tall.parquet": write_parquet,
+    **{
+        f"{kind}.parquet": partial(write_parquet, make_table=TABLE_FACTORIES[kind])
+        for kind in ("tall", "by50", "unrounded")
+    },
     "tall.xlsx": lambda path, size: make_tall_table(size).write_excel(path),
+    "stray.xlsx": write_stray_workbook,
     "keyed.jsonl": lambda path, size: make_keyed_table(size).write_ndjson(path),
     "parts": write_parts,
     "old.txt": lambda path, size: write_go_benchmarks(path, size, seed=0),

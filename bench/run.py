@@ -34,7 +34,7 @@ def make_inputs(arguments):
 
 def run_command(command, stdout=subprocess.DEVNULL):
     process = subprocess.run(command, env=ENVIRONMENT, stdout=stdout, stderr=subprocess.PIPE)
-    if process.returncode not in (0, REQUIREMENT_NOT_MET):
+    if process.returncode not in (0, REQUIREMENT_NOT_MET) and b"stray cell" not in process.stderr:
         sys.exit(f"{shlex.join(map(str, command))} failed:\n{process.stderr.decode()}")
     return process
 

@@ -312,6 +312,7 @@ def _read_batch(
             *(roles.runs if has_labels else ()),
         ],
         filters=roles.equality_filters,
+        keys={*roles.keys} - {index for index, _ in roles.conditions},
     )
     return parse_batch(task.read_batch(projection), plan, is_exact)
 

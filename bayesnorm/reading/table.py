@@ -142,12 +142,15 @@ class Projection:
     filters
         Conditions with = or != by column index. A malformed row that fails one is excluded, not
         refused. Well-formed rows are not filtered.
+    keys
+        Those of `text` that serve only as labels, and may stay dictionary-encoded.
     """
 
     numeric: Mapping[int, str] = field(default_factory=dict)
     text: Collection[int] = ()
     optional: Collection[int] = ()
     filters: Sequence[tuple[int, RowFilter]] = ()
+    keys: Collection[int] = ()
 
     @property
     def indices(self) -> list[int]:

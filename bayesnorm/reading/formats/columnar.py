@@ -36,7 +36,9 @@ class ArrowTask:
     def read_batch(self, projection: Projection) -> RecordBatch:
         cells = {}
         for index in projection.indices:
-            array = _convert_array(self.arrays[index]) if index in self.arrays else None
+            array = self.arrays.get(index)
+            if array is not None and not (index in projection.keys and _is_encoded_text(array)):
+                array = _convert_array(array)
             if array is None and (index in projection.numeric or index in projection.text):
                 name = quote_text(self.columns[index].name or str(index + 1))
                 raise Refusal(
@@ -93,6 +95,11 @@ def _is_numeric(data_type: pa.DataType) -> bool:
 
 def _is_text(data_type: pa.DataType) -> bool:
     return data_type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _is_encoded_text(array: pa.Array) -> bool:
+    is_encoded = pa.types.is_dictionary(array.type) and not array.null_count
+    return is_encoded and _is_text(array.type.value_type)
 
 
 def _convert_array(array: pa.Array) -> pa.Array | None:

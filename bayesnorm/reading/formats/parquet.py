@@ -1,16 +1,17 @@
 """Read a Parquet file. Its rows count as lines, from 1."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import IO
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from bayesnorm.errors import Refusal
+from bayesnorm.parallel import map_in_threads
 from bayesnorm.reading.formats.columnar import (
     BATCH_ROW_COUNT,
     ArrowTask,
@@ -28,6 +29,8 @@ from bayesnorm.reading.table import (
 )
 
 _COPY_SIZE = 1 << 20
+# Up to five such row groups are in memory. The first and the last have more columns, and never are.
+_MAX_PREFETCHED_CELL_COUNT = 1 << 21
 # Each open column has a read buffer, so a wide file is sampled a few columns at a time.
 _SAMPLE_COLUMN_COUNT = 64
 
@@ -42,9 +45,11 @@ class _ParquetReader(TableReader):
 
     def iter_tasks(self, required: Sequence[int], optional: Sequence[int]) -> Iterator[ReadTask]:
         metadata = self.file.metadata
-        start = 0
-        for group in range(metadata.num_row_groups):
-            end = start + metadata.row_group(group).num_rows
+        sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        starts = list(accumulate(sizes, initial=0))
+
+        def decode_row_group(group: int) -> Iterator[ReadTask]:
+            start, end = starts[group : group + 2]
             is_at_edge = start < LEADING_ROW_COUNT or metadata.num_rows - end < TRAILING_ROW_COUNT
             requested = {*required, *optional} if is_at_edge else set(required)
             indices = sorted(requested & self.leaf_indices.keys())
@@ -56,6 +61,14 @@ class _ParquetReader(TableReader):
                 )
                 start += len(batch)
 
+        def prefetch_row_group(group: int) -> Iterable[ReadTask]:
+            """Decode a small row group on this thread. A large one is decoded as it is used."""
+            tasks = decode_row_group(group)
+            is_small = sizes[group] * len(required) <= _MAX_PREFETCHED_CELL_COUNT
+            return list(tasks) if is_small and 0 < group < len(sizes) - 1 else tasks
+
+        return chain.from_iterable(map_in_threads(prefetch_row_group, range(len(sizes))))
+
 
 @contextmanager
 def open_parquet(stream: IO[bytes], read_sample: bool = True) -> Iterator[TableReader]:
@@ -64,14 +77,32 @@ def open_parquet(stream: IO[bytes], read_sample: bool = True) -> Iterator[TableR
         if not stream.seekable():  # The metadata are at the end of the file.
             stream = _copy_to_disk(stream, stack)
         try:
+            metadata = parquet.read_metadata(stream)
             file = parquet.ParquetFile(
-                stream, buffer_size=1 << 18, pre_buffer=False, page_checksum_verification=True
+                stream,
+                metadata=metadata,
+                read_dictionary=_find_label_columns(metadata),
+                buffer_size=1 << 18,
+                pre_buffer=False,
+                page_checksum_verification=True,
             )
             _require_single_file(file.metadata, stream)
             yield _create_reader(file, read_sample)
         except (pa.ArrowException, OSError) as error:
             reason = str(error).partition("\n")[0].rstrip(". ")
             raise Refusal(f"this Parquet file is damaged or cannot be read: {reason}.") from None
+
+
+def _find_label_columns(metadata: parquet.FileMetaData) -> list[int]:
+    """Return the columns that are stored in few bytes a row, as text with a small dictionary is."""
+    if not metadata.num_row_groups:
+        return []
+    columns = map(metadata.row_group(0).column, range(metadata.num_columns))
+    return [
+        index
+        for index, column in enumerate(columns)
+        if column.total_uncompressed_size < 2 * column.num_values
+    ]
 
 
 def _copy_to_disk(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:

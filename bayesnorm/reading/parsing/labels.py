@@ -53,7 +53,11 @@ def parse_labels(cells: Cells, line_numbers: Ints, is_verbatim: bool = False) ->
     if isinstance(cells, pa.Array) and pa.types.is_integer(cells.type) and not cells.null_count:
         numbers, codes = encode_labels(cells)  # Only the distinct ones need formatting.
         return format_cells(numbers), codes
-    labels, codes = encode_labels(format_cells(cells))
+    if isinstance(cells, pa.DictionaryArray):  # Its indices are quicker to hash than its text.
+        indices, codes = encode_labels(cells.indices)
+        labels = format_cells(cells.dictionary.take(indices))
+    else:
+        labels, codes = encode_labels(format_cells(cells))
     if is_verbatim:
         return labels, codes
     trimmed = pc.ascii_trim(labels, " \t\n\0")

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+import bayesnorm
 from tests.reading.formats.support import read_summary
 
 
@@ -91,3 +92,18 @@ def test_full_temporary_disk_is_not_attributed_to_input(cli, monkeypatch, argume
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: open("/dev/full", "wb", buffering=0))  # noqa: SIM115
     message = cli.run_expecting_error(*arguments, stdin=Path("t.parquet").read_bytes())
     assert "TMPDIR" in message and "standard input" not in message
+
+
+@pytest.mark.parametrize("options", [{}, {"where": "g != 7"}, {"where": "g >= 2"}])
+def test_row_groups_keep_their_order_and_their_own_dictionaries(tmp_path, options):
+    generator = np.random.default_rng(0)
+    labels = np.array(["7", " 7", "2", "1"], dtype=object)[generator.integers(4, size=6000)]
+    labels[3500] = None
+    table = pa.table({"g": labels, "y": generator.normal(size=6000).cumsum()})
+    parquet.write_table(table, tmp_path / "t.parquet", row_group_size=500)
+    stored, expected = (
+        bayesnorm.fit(source, column="y", by="g", model="ar1", **options)
+        for source in (tmp_path / "t.parquet", table)
+    )
+    assert stored.labels == expected.labels and len(stored) > 1
+    assert stored.rho.median == pytest.approx(expected.rho.median)
