@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Unpack
 
 from bayesnorm.analysis.comparison import Comparison
 from bayesnorm.analysis.fit import Check, Fit
@@ -11,6 +11,7 @@ from bayesnorm.analysis.marginal import Marginal
 from bayesnorm.analysis.pipeline import Pipeline, compare_fits, reuse_fit
 from bayesnorm.analysis.plan import Plan, build_plan
 from bayesnorm.errors import Refusal, quote_text
+from bayesnorm.options import keyword_types
 from bayesnorm.options.keywords import add_keyword_signature, parse_keywords
 from bayesnorm.options.schema import Settings, list_options
 from bayesnorm.reading.options import NamedData
@@ -19,13 +20,14 @@ __all__ = ["Check", "Comparison", "Fit", "Marginal", "Plan", "check", "compare",
 
 
 @add_keyword_signature
-def fit(data: Any = None, **options: Any) -> Fit:
+def fit(data: Any = None, **options: Unpack[keyword_types.FitKeywords]) -> Fit:
     """Compute the posterior of the mean and sd of some values, or of each of their groups.
 
     Parameters
     ----------
     data
-        A sequence, an array, a pandas or polars Series or frame, a dict of columns, or a path.
+        A sequence, an array, a pandas or polars Series or frame, a dict of columns, a path, or an
+        Arrow stream such as a DuckDB query.
         It is omitted if `n`, `mean` and `sd` summarize the values.
     **options
         The command line's options, with a list for a repeatable one. The main ones are:
@@ -52,7 +54,7 @@ def fit(data: Any = None, **options: Any) -> Fit:
 
 
 @add_keyword_signature
-def check(data: Any, **options: Any) -> Check:
+def check(data: Any, **options: Unpack[keyword_types.CheckKeywords]) -> Check:
     """Fit the normal model, run posterior predictive checks and find outliers.
 
     Parameters
@@ -73,7 +75,7 @@ def check(data: Any, **options: Any) -> Check:
 
 
 @add_keyword_signature
-def compare(*data: Any, **options: Any) -> Comparison:
+def compare(*data: Any, **options: Unpack[keyword_types.CompareKeywords]) -> Comparison:
     """Compare each group with a baseline, which is the first unless `baseline` names another.
 
     Parameters
@@ -98,7 +100,7 @@ def compare(*data: Any, **options: Any) -> Comparison:
 
 
 @add_keyword_signature
-def plan(*data: Any, **options: Any) -> Plan:
+def plan(*data: Any, **options: Unpack[keyword_types.PlanKeywords]) -> Plan:
     """Find how many more values, for each group, will probably decide a requirement.
 
     Parameters
@@ -125,7 +127,7 @@ def plan(*data: Any, **options: Any) -> Plan:
     return build_plan(Pipeline(settings).run_fit())
 
 
-def _compare_sources(function: str, data: Sequence[Any], options: dict[str, Any]) -> Comparison:
+def _compare_sources(function: str, data: Sequence[Any], options: Mapping[str, Any]) -> Comparison:
     is_table = any(options.get(name) for name in ("column", "all_columns", "by", "stats"))
     if len(data) != 1:
         sources = list(map(_make_source, data, _choose_names(data)))
@@ -145,16 +147,16 @@ def _compare_sources(function: str, data: Sequence[Any], options: dict[str, Any]
         inherited = {
             name: getattr(model, name) for name in list_options("model") if model.is_set(name)
         }
-        return compare_fits(fits, _build_settings(function, sources, inherited | options))
+        return compare_fits(fits, _build_settings(function, sources, {**inherited, **options}))
     settings = _build_settings(function, sources, options)
     if settings.paired and settings.pair_by is None:
         _require_aligned_indexes([source for source in sources if isinstance(source, NamedData)])
     return Pipeline(settings).run_comparison()
 
 
-def _build_settings(function: str, sources: Sequence[Any], options: dict[str, Any]) -> Settings:
+def _build_settings(function: str, sources: Sequence[Any], options: Mapping[str, Any]) -> Settings:
     if isinstance(options.get("prior_from"), Fit):
-        options = options | {"prior_from": options["prior_from"].to_dict()}
+        options = {**options, "prior_from": options["prior_from"].to_dict()}
     return parse_keywords(function, sources, options)
 
 

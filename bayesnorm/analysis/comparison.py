@@ -34,7 +34,7 @@ from bayesnorm.verdicts import FAILED, combine_verdicts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesnorm.options.keywords import Seed
+    from bayesnorm.options.keyword_types import Seed
 
 _INCREASE = parse_statement("difference > 0")
 
@@ -284,9 +284,7 @@ class Comparison(Result):
         )
 
     @np.errstate(all="ignore")
-    def draws(
-        self, count: int | None = None, seed: "Seed | None" = None
-    ) -> dict[str, NDArray[Any]]:
+    def draws(self, count: int | None = None, seed: "Seed" = None) -> dict[str, NDArray[Any]]:
         """Draw from the joint posterior of the reported quantities, as `Fit.draws` does.
 
         With several rows, the column `group` holds their labels.

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from bayesnorm.analysis.sample_capability import SampleCapability
     from bayesnorm.diagnostics.outliers import Outlier
     from bayesnorm.diagnostics.predictive import PredictiveChecks
-    from bayesnorm.options.keywords import Seed
+    from bayesnorm.options.keyword_types import Seed
     from bayesnorm.posterior.derived.tolerance import ToleranceLimits
 
 MAX_DRAW_ROWS = 200_000_000
@@ -92,6 +92,19 @@ class Fit(Result):
         """The model's name."""
         return self.fitted.model.name
 
+    @property
+    def n(self) -> FloatOrArray:
+        """The number of values, with the censored ones and without the missing ones."""
+        return squeeze_groups(self.fitted.groups.size.astype(int))
+
+    @property
+    def posterior(self) -> dict[str, FloatOrArray]:
+        """σ² ~ Inv-χ²(`nu_n`, `sigma_n`²) and μ | σ² ~ N(`mu_n`, σ²/`kappa_n`), if conjugate."""
+        normal = self.fitted.require_conjugate("posterior")
+        columns = normal.location.high, normal.kappa, normal.nu, normal.scale
+        names = "mu_n", "kappa_n", "nu_n", "sigma_n"
+        return dict(zip(names, map(squeeze_groups, columns), strict=True))
+
     @cached_property
     def spec(self) -> SpecLimits | None:
         """Each group's spec limits, if any were given."""
@@ -135,7 +148,7 @@ class Fit(Result):
         return {
             "lower_bound": squeeze_groups(limits.lower_bound),
             "upper_bound": squeeze_groups(limits.upper_bound),
-            "interval": interval,
+            "interval": interval,  # type: ignore[dict-item]  # unpacks as an array does
         }
 
     @cached_property
@@ -252,9 +265,7 @@ class Fit(Result):
         return islice(draws, start, start + len(self))
 
     @np.errstate(all="ignore")
-    def draws(
-        self, count: int | None = None, seed: "Seed | None" = None
-    ) -> dict[str, NDArray[Any]]:
+    def draws(self, count: int | None = None, seed: "Seed" = None) -> dict[str, NDArray[Any]]:
         """Draw from each group's joint posterior.
 
         Parameters

@@ -1,22 +1,86 @@
 """The marginal posterior of one quantity, as the Python API returns it."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bayesnorm.errors import Refusal
 from bayesnorm.numerics.arrays import Floats, array_dataclass
 from bayesnorm.posterior.protocol import Distribution, Estimates
 
-FloatOrArray = Any  # a float for one group and a scalar argument; otherwise an array
+# The names in docs/python.md, apart from the quantities. `dir` omits all others.
+_DOCUMENTED_NAMES = {
+    "median",
+    "mean",
+    "sd",
+    "mode",
+    "eti",
+    "hdi",
+    "pdf",
+    "cdf",
+    "sf",
+    "quantile",
+    "plot",
+    "labels",
+    "probability",
+    "passed",
+    "warnings",
+    "notes",
+    "figure",
+    "draws",
+    "to_dict",
+    "to_csv",
+    "to_markdown",
+    "to_html",
+    "to_pandas",
+    "n",
+    "posterior",
+    "model",
+    "tolerance",
+    "checks",
+    "outliers",
+    "groups",
+    "pairs",
+    "additional_n",
+    "outcome",
+    "curve",
+}
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    # The data decide the number of groups, so no signature can select float or array, and a union
+    # would need a cast at every use. These types are intersections: they support both.
+    class BoolOrArray(bool, NDArray[Any]):  # type: ignore[misc]
+        """The result of comparing a `FloatOrArray`."""
+
+    class FloatOrArray(float, NDArray[Any]):  # type: ignore[misc]
+        """A float for one group and a scalar argument; otherwise an array."""
+
+        def __add__(self, other: ArrayLike) -> Self: ...
+        def __lt__(self, other: ArrayLike) -> BoolOrArray: ...  # type: ignore[override]
+        def __neg__(self) -> Self: ...
+
+        __sub__ = __mul__ = __truediv__ = __pow__ = __add__  # type: ignore[assignment]
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __add__  # type: ignore[assignment]
+        __le__ = __gt__ = __ge__ = __lt__  # type: ignore[assignment]
+        __abs__ = __neg__
+
+else:
+    FloatOrArray = Any
 
 
 def squeeze_groups(values: Floats) -> FloatOrArray:
     """Return a copy of `values`, without the last axis if that holds only one group."""
     squeezed = np.array(values[..., 0] if values.shape[-1] == 1 else values)
-    return squeezed if squeezed.ndim else squeezed.item()
+    return squeezed if squeezed.ndim else squeezed.item()  # type: ignore[return-value]
+
+
+def list_documented_names(instance: object) -> set[str]:
+    """Return the documented attributes of `instance`, without evaluating any."""
+    return _DOCUMENTED_NAMES.intersection(object.__dir__(instance))
 
 
 @array_dataclass
@@ -99,6 +163,30 @@ class Marginal:
         if len(invalid):
             raise Refusal(f"p must be a probability from 0 to 1, but got {invalid[0]:g}.")
         return squeeze_groups(self._distribution.compute_quantile(probabilities))
+
+    @np.errstate(all="ignore")
+    def plot(self, ax: "Axes | None" = None, label: object = "", **style: Any) -> "Axes":
+        """Draw the density of one group, shade its equal-tailed interval, and return the Axes.
+
+        Parameters
+        ----------
+        ax
+            By default, pyplot's current Axes. If its x scale is "log", the density is of log x.
+        label
+            The legend entry, as plain text.
+        **style
+            The properties of a matplotlib line, such as `color` and `linestyle`.
+        """
+        from bayesnorm.figures.marginal import plot_density
+
+        if len(self._distribution) > 1 or not np.isfinite(self.quantile(0.5)):
+            raise Refusal(
+                f"plot() needs one group with a finite median, but got {self}. Select a group "
+                "first, as in result[label]."
+            )
+        return plot_density(self._distribution, self.level, ax, str(label), **style)
+
+    __dir__ = list_documented_names
 
     def __repr__(self) -> str:
         from bayesnorm.report.formatters import select_formatter

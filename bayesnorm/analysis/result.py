@@ -11,7 +11,12 @@ import numpy as np
 
 from bayesnorm.analysis.bounds import validate_statements
 from bayesnorm.analysis.fitted_groups import FittedGroups
-from bayesnorm.analysis.marginal import FloatOrArray, Marginal, squeeze_groups
+from bayesnorm.analysis.marginal import (
+    FloatOrArray,
+    Marginal,
+    list_documented_names,
+    squeeze_groups,
+)
 from bayesnorm.analysis.requirements import (
     Answer,
     UnmetRequirement,
@@ -29,7 +34,8 @@ from bayesnorm.errors import BadUsage, Refusal, format_names, quote_text, sugges
 from bayesnorm.escaping import escape_control_characters
 from bayesnorm.lazy_mapping import LazyMapping
 from bayesnorm.numerics.arrays import Ints, Mask, Texts, array_dataclass
-from bayesnorm.options.keywords import Seed, parse_keyword
+from bayesnorm.options.keyword_types import Seed
+from bayesnorm.options.keywords import parse_keyword
 from bayesnorm.options.schema import Settings
 from bayesnorm.posterior.protocol import Distribution, Estimates
 from bayesnorm.quantities import OPTIONAL_QUANTITIES, SPEC_QUANTITIES
@@ -234,12 +240,23 @@ class Result(ABC):
         """Return the report as a self-contained page, with the figure."""
         return self._export_text("html")
 
+    def to_pandas(self) -> Any:
+        """Return the rows of `to_csv` as a pandas DataFrame."""
+        return self._build_table().to_pandas()
+
+    def __array__(self, *_: object) -> None:
+        """Refuse `pandas.DataFrame(result)`, which would otherwise iterate over the labels."""
+        raise TypeError("a result is not an array. For its table, call to_pandas().")
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Export the rows of `to_csv` to polars, pandas or any other Arrow consumer."""
+        return self._build_table().__arrow_c_stream__(requested_schema)
+
+    @np.errstate(all="ignore")
+    def _build_table(self) -> Any:
         from bayesnorm.report.csv import build_arrow_table
 
-        with np.errstate(all="ignore"):
-            return build_arrow_table(self).__arrow_c_stream__(requested_schema)
+        return build_arrow_table(self)
 
     def _override_appearance(self, appearance: Mapping[str, Any]) -> Self:
         """Return this result with the `figures` keys in `appearance` set."""
@@ -248,10 +265,13 @@ class Result(ABC):
         figures = parse_keyword("figures", asdict(self.settings.figures) | dict(appearance))
         return replace(self, settings=replace(self.settings, figures=figures))
 
-    def _resolve_sampling(self, count: int | None, seed: "Seed | None") -> tuple[int, int]:
+    def _resolve_sampling(self, count: int | None, seed: "Seed") -> tuple[int, int]:
         """Return the arguments of `draws`, validated, or else their defaults."""
         count = self.settings.draws if count is None else parse_keyword("draws", count)
         return count, self.seed if seed is None else parse_keyword("seed", seed)
+
+    def __dir__(self) -> list[str]:
+        return [*list_documented_names(self), *self.available_quantities]
 
     def __len__(self) -> int:
         return len(self.units)

@@ -3,34 +3,17 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
-from typing import Any, TypeAlias, TypeVar
-
-import numpy as np
+from typing import Any, TypeVar
 
 from bayesnorm.appearance import APPEARANCE_KEYS, Appearance, parse_appearance_value
 from bayesnorm.errors import BadUsage, format_command, format_option, quote_text, suggest_match
+from bayesnorm.options.keyword_types import KEYWORDS
 from bayesnorm.options.schema import OPTIONS, Settings, collect_values
 from bayesnorm.options.validation import find_conflicts
 
-Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState"
 _FunctionT = TypeVar("_FunctionT", bound=Callable[..., Any])
 
 _FILE_OPTIONS = ("out", "image_format")
-_EXCLUDED_TOPICS = {
-    "fit": ("compare", "plan"),
-    "check": ("compare", "statistics", "plan"),
-    "compare": ("statistics", "plan"),
-    "plan": (),
-}
-
-
-@cache
-def list_keywords(function_name: str) -> list[str]:
-    """Return the keywords of the API function `function_name`."""
-    excluded = _EXCLUDED_TOPICS[function_name]
-    names = [name for name, option in OPTIONS.items() if option.topic not in excluded]
-    return [*(name for name in names if name not in _FILE_OPTIONS), "figures"]
 
 
 def add_keyword_signature(function: _FunctionT) -> _FunctionT:
@@ -38,7 +21,7 @@ def add_keyword_signature(function: _FunctionT) -> _FunctionT:
     data = next(iter(inspect.signature(function).parameters.values()))
     keywords = [
         inspect.Parameter(name, data.KEYWORD_ONLY, default=getattr(Settings, name, None))
-        for name in list_keywords(function.__name__)
+        for name in KEYWORDS[function.__name__].__annotations__
     ]
     vars(function)["__signature__"] = inspect.Signature([data, *keywords])
     return function
@@ -48,7 +31,7 @@ def parse_keywords(
     function_name: str, sources: Sequence[Any], keywords: Mapping[str, Any]
 ) -> Settings:
     """Return the validated settings of a call. A keyword that is None is not given."""
-    known, command = list_keywords(function_name), format_command(function_name)
+    known, command = list(KEYWORDS[function_name].__annotations__), format_command(function_name)
     values: dict[str, Any] = {"data": tuple(sources)} if sources else {}
     for name, value in keywords.items():
         if name not in known:

@@ -1,9 +1,11 @@
-"""Read a sequence, an array, a Series or a data frame. Rows are numbered from 1."""
+"""Read a sequence, an array, a Series, a frame or an Arrow stream. Rows are numbered from 1."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import chain
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import pyarrow as pa
@@ -21,18 +23,26 @@ from bayesnorm.reading.formats.records import convert_value
 from bayesnorm.reading.parsing.cells import CellKind, format_cell
 from bayesnorm.reading.table import SAMPLE_ROW_COUNT, ReadTask, Schema, TableReader
 
+# After a refusal, a second call would silently read only the rest of such a stream.
+_OPENED_STREAMS = WeakSet[pa.RecordBatchReader]()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _MemoryReader(TableReader):
+    """Each of `parts` has the columns of consecutive rows. Only a stream has several."""
+
     schema: Schema
-    arrays: Sequence[pa.ChunkedArray]
+    parts: Iterable[Sequence[pa.ChunkedArray]]
 
     def iter_tasks(self, required: Sequence[int], optional: Sequence[int]) -> Iterator[ReadTask]:
-        row_count = len(self.arrays[0])
-        for start in range(0, row_count, BATCH_ROW_COUNT):
-            stop = min(start + BATCH_ROW_COUNT, row_count)
-            arrays = {i: _copy_rows(self.arrays[i], start, stop) for i in {*required, *optional}}
-            yield ArrowTask(arrays, self.schema.columns, range(start + 1, stop + 1))
+        first_line = 1
+        for part in self.parts:
+            lines = range(first_line, first_line + len(part[0]))
+            for start in range(0, len(lines), BATCH_ROW_COUNT):
+                stop = start + BATCH_ROW_COUNT
+                arrays = {i: _copy_rows(part[i], start, stop) for i in {*required, *optional}}
+                yield ArrowTask(arrays, self.schema.columns, lines[start:stop])
+            first_line = lines.stop
 
     def format_location(self, line: int) -> str:
         return f"row {line}"
@@ -40,6 +50,40 @@ class _MemoryReader(TableReader):
 
 def open_in_memory(data: Any) -> TableReader:
     """Wrap the caller's data, or refuse a type that is not a table or a column."""
+    # Frames and columns also export streams, but have their own conversions and stay in memory.
+    is_resident = isinstance(data, pa.Table | pa.RecordBatch) or hasattr(data, "to_numpy")
+    if is_resident or not hasattr(data, "__arrow_c_stream__"):
+        return _open_columns(data)
+    if isinstance(data, pa.RecordBatchReader):
+        if data in _OPENED_STREAMS:
+            raise Refusal("this stream was already read. Create it again, or give its query.")
+        _OPENED_STREAMS.add(data)
+    try:
+        tables = _read_stream(pa.RecordBatchReader.from_stream(data))
+    except pa.ArrowInvalid:  # a stream of bare values, not of records
+        return _open_columns(pa.chunked_array(data))
+    head = _open_columns(next(tables))
+    parts = chain(head.parts, (table.columns for table in tables))
+    # With `is_in_memory`, the scan would keep every batch for the figures.
+    return _MemoryReader(replace(head.schema, is_in_memory=False), parts)
+
+
+def _read_stream(stream: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """Yield tables of at least `BATCH_ROW_COUNT` rows, and then one of the remaining rows."""
+    try:
+        batches, row_count = [], 0
+        for batch in stream:
+            batches.append(batch)
+            row_count += len(batch)
+            if row_count >= BATCH_ROW_COUNT:
+                yield pa.Table.from_batches(batches)
+                batches, row_count = [], 0
+        yield pa.Table.from_batches(batches, stream.schema)
+    except (pa.ArrowException, OSError) as error:
+        raise Refusal(f"the stream cannot be read: {error}") from error
+
+
+def _open_columns(data: Any) -> _MemoryReader:
     is_data_array = hasattr(data, "dims") and hasattr(data, "to_series") and data.ndim > 0
     try:
         named_values = _split_data_array(data) if is_data_array else _split_columns(data)
@@ -65,7 +109,7 @@ def open_in_memory(data: Any) -> TableReader:
     schema = Schema(
         columns, "data in memory", may_hold_summary_rows=may_hold_summary_rows, is_in_memory=True
     )
-    return _MemoryReader(schema, [array for array, _ in converted])
+    return _MemoryReader(schema, [[array for array, _ in converted]])
 
 
 def _copy_rows(array: pa.ChunkedArray, start: int, stop: int) -> pa.Array:
