@@ -165,7 +165,7 @@ class Marginal:
         return squeeze_groups(self._distribution.compute_quantile(probabilities))
 
     @np.errstate(all="ignore")
-    def plot(self, ax: "Axes | None" = None, label: object = "", **style: Any) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, label: object = None, **style: Any) -> "Axes":
         """Draw the density of one group, shade its equal-tailed interval, and return the Axes.
 
         Parameters
@@ -184,7 +184,8 @@ class Marginal:
                 f"plot() needs one group with a finite median, but got {self}. Select a group "
                 "first, as in result[label]."
             )
-        return plot_density(self._distribution, self.level, ax, str(label), **style)
+        text = "" if label is None else str(label)
+        return plot_density(self._distribution, self.level, ax, text, **style)
 
     __dir__ = list_documented_names
 

@@ -41,7 +41,8 @@ def test_stream_equals_table(batch_size, function, options):
 
 
 def test_duckdb_queries_are_compared_and_drawn():
-    query = "select i * {} + i % 3 as name from range(1, 11) t(i)"
+    # A relation exposes its columns as attributes, which must not be taken for methods.
+    query = "select i * {} + i % 3 as to_numpy from range(1, 11) t(i)"
     comparison = bayesnorm.compare(*(duckdb.sql(query.format(k)) for k in (1, 3)), paired=True)
     assert comparison.difference.median == pytest.approx(11) and comparison.figure().axes
 

@@ -22,7 +22,7 @@ def axes():
 @pytest.mark.parametrize("offset", [0, 1e12])
 def test_density_and_interval_are_exact(axes, offset):
     expected = stats.t(9, 118 + offset, stats.sem(VALUES))
-    assert bayesnorm.fit(VALUES + offset, level=0.9).mu.plot(ax=axes) is axes
+    assert bayesnorm.fit(VALUES + offset, level=0.9).mu.plot(ax=axes, label=None) is axes
     x, y = axes.lines[0].get_data()
     np.testing.assert_allclose(y, expected.pdf(x), rtol=1e-9)
     shaded = axes.collections[0].get_paths()[0].vertices[:, 0]

@@ -51,7 +51,7 @@ class _MemoryReader(TableReader):
 def open_in_memory(data: Any) -> TableReader:
     """Wrap the caller's data, or refuse a type that is not a table or a column."""
     # Frames and columns also export streams, but have their own conversions and stay in memory.
-    is_resident = isinstance(data, pa.Table | pa.RecordBatch) or hasattr(data, "to_numpy")
+    is_resident = isinstance(data, pa.Table | pa.RecordBatch) or hasattr(type(data), "to_numpy")
     if is_resident or not hasattr(data, "__arrow_c_stream__"):
         return _open_columns(data)
     if isinstance(data, pa.RecordBatchReader):
