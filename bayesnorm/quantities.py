@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Prerequisite = Literal[
-    "request", "log", "mean", "normal", "separate_sigmas", "batch", "limit", "both_limits"
+    "request", "log", "mean", "normal", "separate_sigmas", "batch", "limit", "both_limits", "sigma"
 ]
 
 
@@ -50,12 +50,12 @@ class Quantity:
 
 QUANTITIES = {
     "mu": Quantity("group", "center", "model", "value", ()),
-    "sigma": Quantity("group", "other", "model", None, ()),
-    "sigma2": Quantity("group", "other", "variance", None, ()),
+    "sigma": Quantity("group", "other", "model", None, ("sigma",)),
+    "sigma2": Quantity("group", "other", "variance", None, ("sigma",)),
     "y_new": Quantity("group", "tail", "data", "value", ()),
     "geometric_mean": Quantity("group", "center", "data", "value", ("log",)),
     "arithmetic_mean": Quantity("group", "other", "data", "value", ("request", "mean", "log")),
-    "cv": Quantity("group", "other", "proportion", None, ("request", "mean")),
+    "cv": Quantity("group", "other", "proportion", None, ("request", "mean", "sigma")),
     "rho": Quantity("group", "other", "ratio", None, ()),
     "tau": Quantity("group", "other", "model", None, ()),
     "pp": Quantity("spec", "other", "index", None, ("both_limits",)),

@@ -37,6 +37,7 @@ log: false
 model: normal  # or t or ar1; naming one turns the safeguards of the default off
 # df: 4
 # batch: day
+# se: uncertainty
 tau_prior: jeffreys
 # rounded: 1
 prior:

@@ -16,7 +16,7 @@ from bayesnorm.analysis.matching import (
 )
 from bayesnorm.data.dataset import PairedData
 from bayesnorm.diagnostics.warnings import Diagnostic
-from bayesnorm.errors import Refusal, quote_text
+from bayesnorm.errors import Refusal, format_command, quote_text
 from bayesnorm.numerics.arrays import Ints
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.options.schema import Settings
@@ -30,6 +30,7 @@ def build_comparison(
     fitted: FittedGroups, settings: Settings, paired_data: PairedData | None = None
 ) -> Comparison:
     """Compare each group with its baseline. `fitted` is of `paired_data.series`, if given."""
+    fitted.model.require_sigma(format_command("compare"))
     matching = Matching(fitted.data.groups, settings.baseline)
     group_pairs = np.array(
         [(members[0], other) for members in matching.list_sets() for other in members[1:]], int

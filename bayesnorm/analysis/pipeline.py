@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _READ_OPTION_NAMES = [option.name for option in fields(ReadOptions) if option.name in OPTIONS]
 # These name a model or batches, or need a model other than that of batches.
 _OPTIONS_EXCLUDING_FILE_BATCHES = (
-    *("model", "batch", "rounded", "paired", "pair_by", "equal_variance"),
+    *("model", "batch", "se", "rounded", "paired", "pair_by", "equal_variance"),
     *("sigma0", "prior_from"),
 )
 
@@ -175,7 +175,7 @@ def _build_summary_dataset(settings: Settings) -> Dataset:
     n, sd = np.array([[settings.n], [settings.sd or 0]], dtype=float)
     mean = DoubleFloat.from_value(np.nan if settings.mean is None else settings.mean)
     statistics = SampleStatistics.from_summaries(n, mean, sd)
-    return Dataset(Groups.from_statistics([""], statistics))
+    return Dataset(Groups.from_statistics([""], statistics), log=settings.log)
 
 
 def _build_prior(settings: Settings) -> Prior | None:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 def build_quantities(fitted: FittedGroups, spec: SpecLimits | None) -> Mapping[str, Distribution]:
     """Return every quantity that the model and the limits give. Each is computed on access."""
+    if spec is not None:
+        fitted.model.require_sigma("a spec limit")
     quantities = get_reported_quantities(fitted.posterior, fitted.log)
     builders: dict[str, Callable[[], Distribution]] = {
         name: partial(quantities.__getitem__, name) for name in quantities
@@ -31,6 +33,7 @@ def build_quantities(fitted: FittedGroups, spec: SpecLimits | None) -> Mapping[s
     prerequisites = {
         "log": fitted.log,
         "mean": not fitted.model.discounts_outliers,
+        "sigma": fitted.model.has_sigma,
         "batch": fitted.data.batches is not None,
     }
     for name, traits in QUANTITIES.items():
@@ -81,6 +84,7 @@ def build_tolerance_limits(fitted: FittedGroups, settings: Settings) -> "Toleran
     coverage = settings.coverage
     if coverage is None:
         return None
+    fitted.model.require_sigma("a tolerance limit")
     from bayesnorm.posterior.derived.tolerance import ToleranceLimits, compute_tolerance_limits
 
     columns = np.full((len(fields(ToleranceLimits)), len(fitted)), np.nan)

@@ -109,6 +109,8 @@ def _withhold_on_warning(
 
 def list_alternatives(fitted: FittedGroups, statement: Statement) -> Iterator[Alternative]:
     """Yield the models that may be consulted on `statement`, the most specific first."""
+    if not fitted.model.has_sigma:  # The other models would ignore the standard errors.
+        return
     for column in fitted.data.label_runs:
         is_supported = partial(_has_batch_effect, column)
         yield Alternative(

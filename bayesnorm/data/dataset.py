@@ -112,6 +112,13 @@ class Batches(ColumnarRecord):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class KnownErrorBatches(Batches):
+    """Batches of one value each, which is an estimate with a known standard error."""
+
+    standard_error: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class CandidateBatches(Batches):
     """The batches that an unused column would give."""
 

@@ -196,7 +196,7 @@ def _check_normality(
                 f"{format_option('batch')}."
             )
         subject = "logs" if fitted.log else "values"
-        if fitted.data.batches is not None:
+        if fitted.data.batches is not None and fitted.model.has_sigma:
             subject += " within batches"
         message = (
             f"the {subject} {observation}. The results for sigma, y_new "

@@ -126,10 +126,13 @@ def compute_run_code(result: Result) -> str:
 def _get_default_names(fitted: FittedGroups) -> Sequence[str]:
     if fitted.grouped:
         return ["groups"]
+    if not fitted.model.has_sigma:
+        return ["result"]
     return TEXTBOOK_FIGURES if fitted.model.is_conjugate else ["joint", "result"]
 
 
 def _build_single_group_charts(fit: Fit, names: Sequence[str]) -> Iterator[tuple[str, Chart]]:
+    fit.fitted.model.require_sigma(f"the figure '{names[0]}'")
     labels, draw_count = list(fit.fitted.groups.label), fit.settings.draws
     if len(labels) > MAX_GROUP_FILES:
         raise Refusal(

@@ -41,6 +41,7 @@ class CheckKeywords(TypedDict, total=False):
     model: Literal["normal", "t", "ar1", None]
     df: Number
     batch: Label
+    se: Label
     tau_prior: Literal["jeffreys", "uniform", None]
     rounded: Number
 

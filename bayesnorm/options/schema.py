@@ -156,6 +156,9 @@ class Settings:
     batch: str | None = _declare_option(
         "model", str, "NAME|N", "Column of days, lots or jobs that each have their own mean."
     )
+    se: str | None = _declare_option(
+        "model", str, "NAME|N", "Column of each row's known standard error; --batch names the rows."
+    )
     tau_prior: str = _declare_choice(
         "model", TAU_PRIORS, "Prior on the sd between batches; uniform is BDA3's.", default=JEFFREYS
     )
@@ -394,7 +397,7 @@ def list_options(*topics: str) -> tuple[str, ...]:
 # `same_unit` also applies to fits and to summary statistics.
 READING_OPTIONS = tuple(
     name
-    for name in (*list_options("rows", "reading"), "within", "pair_by", "batch")
+    for name in (*list_options("rows", "reading"), "within", "pair_by", "batch", "se")
     if name != "same_unit"
 )
 

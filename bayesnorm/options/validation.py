@@ -127,7 +127,7 @@ def _find_statistics_conflicts(command: str, settings: Settings) -> Iterator[Con
         extra = "DATA" if settings.data else _format_setting(settings, reading[0])
         message = f"{n}, {mean} and {sd} stand in place of DATA, so omit {extra}."
         yield Conflict(["data", *reading, "n"], message)
-    if settings.n is None and not settings.stats:
+    if not (settings.n or settings.stats):
         return
     if settings.log:
         log = format_option_name("log")
@@ -173,6 +173,8 @@ def _list_unsupported_features(
         yield ["n", "stats"], "needs the values themselves, not their mean and sd."
     if settings.is_paired and not model.accepts_pairs:
         yield ["paired", "pair_by"], "describes values, not paired differences. Omit one of them."
+    if settings.log and not model.has_sigma:
+        yield ["log"], "is in the data's units. Give the logs and their standard errors instead."
     if model.is_conjugate:
         return
     if command == "check":
@@ -220,7 +222,8 @@ def _explain_unavailable_quantity(name: str, command: str, settings: Settings) -
         return f"belongs to {format_command('compare')}"
     if command == "plot" and not settings.has_data:  # The saved run decides what there is.
         return None
-    if (entry := MODEL_QUANTITIES.get(name)) and not entry.is_selected(settings, None):
+    is_modeled = any(name in model.quantities for model in select_models(settings))
+    if (entry := MODEL_QUANTITIES.get(name)) and not is_modeled:
         return f"needs {entry.describe_selection()}"
     problems = dict(_list_unmet_prerequisites(settings))
     return next(filter(None, map(problems.get, QUANTITIES[name].needs)), None)
@@ -230,6 +233,8 @@ def _list_unmet_prerequisites(settings: Settings) -> Iterator[tuple[Prerequisite
     """Yield each prerequisite that `settings` lack, with a predicate for the quantity's name."""
     for model in select_models(settings):
         yield "normal", f"is computed only under the normal model, so {model.deselection}"
+        if not model.has_sigma:
+            yield "sigma", f"does not exist under {model.selection}; the true values' sd is tau"
         if model.discounts_outliers:
             yield "mean", f"does not exist under {model.selection}, whose mu is not a mean"
     if settings.is_paired or settings.equal_variance:

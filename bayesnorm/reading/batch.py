@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from bayesnorm.errors import LineError, Refusal, format_option, quote_text
-from bayesnorm.numerics.arrays import Ints, Mask, array_dataclass
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.inference.columns import ColumnCondition
 from bayesnorm.reading.inference.plan import ReadPlan
@@ -41,6 +42,8 @@ class ValueBatch:
         One entry for each value column.
     ids
         By column index, the labels that may pair the rows.
+    standard_errors
+        Of the values, if they are estimates.
     """
 
     numbers: Sequence[Numbers]
@@ -48,6 +51,7 @@ class ValueBatch:
     codes: Ints
     lines: Ints
     ids: Mapping[int, pa.Array]
+    standard_errors: Floats | None = None
 
     def stack_columns(self) -> "ValueBatch":
         """Concatenate the value columns, and put each column's position first in its keys."""
@@ -118,9 +122,16 @@ def parse_batch(records: RecordBatch, plan: ReadPlan, is_exact: bool) -> ParsedB
         index: arrow.take_rows(*parse_column_labels(records, plan, index, kept))
         for index in plan.id_columns
     }
-    return ParsedBatch(
-        records, numbers, kept, ValueBatch(values, keys, codes, records.lines[kept], ids)
-    )
+    batch = ValueBatch(values, keys, codes, records.lines[kept], ids)
+    if "se" in roles.limits:
+        [(_, index)] = roles.limits["se"]
+        errors = numbers[cast(int, index)][kept]
+        is_valid = (errors.values > 0) & (errors.get_sides() == 0) | np.isnan(values[0].values)
+        if not is_valid.all():
+            problem = "the standard error must be a number above 0. Correct the row."
+            raise LineError(batch.lines[np.argmin(is_valid)], problem)
+        batch = replace(batch, standard_errors=errors.values)
+    return ParsedBatch(records, numbers, kept, batch)
 
 
 def parse_column_labels(

@@ -49,6 +49,7 @@ class ReadOptions:
     right_censored: tuple[str, ...] = ()
     detection_limit: Bound | str | None = None
     batch: str | None = None
+    se: str | None = None
     paired: bool = False
     pair_by: str | None = None
     lsl: Bound | str | None = None
@@ -86,7 +87,14 @@ class ReadOptions:
         """The names or numbers of the columns that the options use, outside conditions."""
         single = [
             text
-            for text in (self.batch, self.pair_by, self.lsl, self.usl, self.detection_limit)
+            for text in (
+                self.batch,
+                self.se,
+                self.pair_by,
+                self.lsl,
+                self.usl,
+                self.detection_limit,
+            )
             if isinstance(text, str)
         ]
         return [*self.column, *self.by, *self.within, *single]

@@ -108,7 +108,8 @@ def _convert_to_display_units(fit: Fit, location: str) -> tuple[dict[str, Estima
 
     They stay in the data's units if another table has limits or estimates to compare them with.
     """
-    names = location, "sigma", *fit.fitted.model.quantities
+    model = fit.fitted.model
+    names = [name for name in (location, "sigma", *model.quantities) if name in fit.quantities]
     estimates = {name: fit.get_displayed_estimates(name) for name in names}
     has_ar1_table = bool(fit.if_autocorrelated)
     if (

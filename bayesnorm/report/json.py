@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesnorm.data.dataset import Groups
+from bayesnorm.data.dataset import Groups, KnownErrorBatches
 from bayesnorm.data.history import BatchHistory
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.numerics.arrays import Floats, Ints, Mask, make_texts
@@ -321,6 +321,7 @@ def _build_batches(fit: Fit, rows: Ints) -> list[list[Record]]:
     records = _zip_records(
         batch=batches.label,
         n=map(int, batches.statistics.n.tolist()),
+        **{"se": batches.standard_error} if isinstance(batches, KnownErrorBatches) else {},
         mu=_build_estimates(means[is_selected]),
         statistics=_build_statistics(batches.statistics),
     )

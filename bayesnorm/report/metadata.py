@@ -121,7 +121,8 @@ def _describe_counts(fitted: FittedGroups, groups: Groups) -> str:
         return f"{text}; {format_group_count(fitted)}"
     if fitted.data.grouped:
         text = f"group {quote_text(fitted.groups.label[0])}: {text}"
-    return f"{text}; {_describe_sample_moments(fitted)}" if fitted.groups.size[0] else text
+    has_sample = fitted.groups.size[0] and fitted.model.has_sigma
+    return f"{text}; {_describe_sample_moments(fitted)}" if has_sample else text
 
 
 def _describe_sample_moments(fitted: FittedGroups) -> str:
@@ -237,7 +238,7 @@ def _describe_sample(fitted: FittedGroups) -> str:
     text = f"The analysis used {_count_values(groups)}"
     if fitted.grouped:
         text += f" in {format_group_count(fitted)}"
-    if batches is not None:
+    if batches is not None and fitted.model.has_sigma:
         text += f" from {np.isin(batches.group, fitted.group_indices).sum():,} batches"
     if missing_count := groups.missing.sum():
         text += f", and omitted {format_count(missing_count, 'missing value')}"
@@ -245,6 +246,8 @@ def _describe_sample(fitted: FittedGroups) -> str:
 
 
 def _describe_assumptions(fitted: FittedGroups) -> Iterator[str]:
+    has_sigma = fitted.model.has_sigma
+    flat = "μ and log σ" if has_sigma else "μ"
     yield _describe_sample(fitted)
     subject = "The natural logarithms of the values" if fitted.log else "The values"
     if fitted.grouped:
@@ -261,9 +264,9 @@ def _describe_assumptions(fitted: FittedGroups) -> Iterator[str]:
             "data with left-censored values."
         )
     elif fitted.model.tau_prior == JEFFREYS:
-        yield "The prior was uniform in μ and log σ, and Jeffreys' for τ/σ."
+        yield f"The prior was uniform in {flat}, and Jeffreys' for {'τ/σ' if has_sigma else 'τ'}."
     else:
-        parameters = ", and in ".join(["μ and log σ", *fitted.model.quantities.values()])
+        parameters = ", and in ".join([flat, *fitted.model.quantities.values()])
         yield f"The prior was uniform in {parameters}."
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesnorm.appearance import APPEARANCE_KEYS, Appearance, parse_appearance_value
-from bayesnorm.data.dataset import Batches, Dataset, Groups
+from bayesnorm.data.dataset import Batches, Dataset, Groups, KnownErrorBatches
 from bayesnorm.data.history import BatchHistory, SeriesStatistics
 from bayesnorm.data.moments import MAX_SAMPLE_SIZE, Moments
 from bayesnorm.data.statistics import SampleStatistics
@@ -107,7 +107,7 @@ def parse_summary(document: Record) -> SavedSummary:
         groups,
         grouped=grouped,
         log=first["scale"] == "log",
-        batches=_parse_batches(records) if MODELS[model_name].option == "batch" else None,
+        batches=_parse_batches(records, model) if model.tau_prior else None,
         has_converted_values=first["data"].get("converted") is True,
         history=_parse_history(document, groups),
     )
@@ -182,13 +182,17 @@ def _parse_statistics(records: list[Record], n: Floats) -> SampleStatistics:
     return SampleStatistics(moments, shape_statistics)
 
 
-def _parse_batches(records: list[Record]) -> Batches:
+def _parse_batches(records: list[Record], model: Model) -> Batches:
     batches = [batch for record in records for batch in record["batches"]]
     groups = np.repeat(np.arange(len(records)), [len(record["batches"]) for record in records])
     n = _parse_numbers(batches, "n", 1, _MAX_COUNT)
-    return Batches.from_statistics(
+    parsed = Batches.from_statistics(
         groups, _parse_texts(batches, "batch"), _parse_statistics(batches, n)
     )
+    if model.has_sigma:
+        return parsed
+    errors = _parse_numbers(batches, "se", 1 / _MAX_MAGNITUDE)
+    return KnownErrorBatches(**vars(parsed), standard_error=errors)
 
 
 def _parse_posterior(records: list[Record], proper_count: int) -> NormalInvChi2:

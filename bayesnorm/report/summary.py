@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayesnorm.data.dataset import KnownErrorBatches
 from bayesnorm.errors import format_count, quote_text
 from bayesnorm.number_formatting import format_percent
 from bayesnorm.quantities import SPEC_QUANTITIES
@@ -154,6 +155,9 @@ def _build_batch_table(fit: Fit) -> Iterator[ReportTable]:
         make_label_column("batch", list(batches.label)),
         build_size_column(batches.statistics.n),
     ]
+    if isinstance(batches, KnownErrorBatches):
+        inputs = {"estimate": batches.statistics.mean.high, "se": batches.standard_error}
+        columns[1:] = [ReportColumn(name, [f"{x:.15g}" for x in inputs[name]]) for name in inputs]
     title = format_quantity_title("mu", fit.fitted.log)
     columns += EstimateFormatter(means).build_columns(title, fit.settings.level)
     yield ReportTable(columns, notes=["Each batch's mean is shrunk towards the others."])

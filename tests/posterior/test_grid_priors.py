@@ -114,6 +114,7 @@ def test_result_without_data_is_the_prior():
     fit = bayesnorm.fit(n=0, **WHOLE)
     assert fit.mu.eti == pytest.approx(stats.t.interval(0.95, 5, 1, 0.8 / np.sqrt(2)))
     assert json.dumps(fit.to_dict(), allow_nan=False)
+    assert bayesnorm.fit(n=0, log=True, **WHOLE).geometric_mean.median == pytest.approx(np.e)
     updated = bayesnorm.fit(VALUES, prior_from=fit)
     assert updated.mu.eti == pytest.approx(bayesnorm.fit(VALUES, **WHOLE).mu.eti)
 

@@ -1,17 +1,24 @@
-"""The batches of one group in order, as on an X̄ chart."""
+"""The batches of one group in order: as on an X̄ chart or, with known errors, a forest plot."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from bayesnorm.data.dataset import KnownErrorBatches
 from bayesnorm.escaping import measure_display_width, shorten_labels_uniquely
+from bayesnorm.figures.charts import intervals, rows, titles
 from bayesnorm.figures.charts.axis import Axis, pad_span
-from bayesnorm.figures.charts.chart import Panel, make_mark
+from bayesnorm.figures.charts.chart import Chart, Panel, PlotElement, make_mark
 from bayesnorm.figures.charts.rows import MAX_ROWS, describe_truncation
 from bayesnorm.figures.charts.values import GroupView
+from bayesnorm.number_formatting import format_percent
+from bayesnorm.posterior.distributions.student_t import StudentT
+from bayesnorm.posterior.distributions.transformed import LocationScale
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.fit import Fit
@@ -62,4 +69,46 @@ def build_batch_panel(fit: Fit, group: GroupView, data_axis: Axis) -> Panel:
         [mark for mark in marks if len(mark.x)],
         f"The batches in order{describe_truncation(len(batches))}",
         row=1,
+    )
+
+
+def build_estimates_chart(fit: Fit) -> Chart:
+    """Show each estimate's own interval above its shrunken one, and that of μ in the last row."""
+    from bayesnorm.posterior.models.hierarchical import compute_batch_means
+
+    posterior, level = fit.fitted.posterior, fit.settings.level
+    shifted, label = posterior.shift_to_origin(), f"{format_percent(level)} interval"
+    batches, means = compute_batch_means(shifted)
+    shown = cast(KnownErrorBatches, batches[:MAX_ROWS])
+    noise = StudentT(np.full(len(shown), np.inf))
+    estimates = LocationScale(
+        shown.statistics.mean - posterior.location, shown.standard_error, noise
+    )
+    own, shrunken, overall = (
+        intervals.compute_quantiles(part, level)
+        for part in (estimates, means[:MAX_ROWS], shifted.mu)
+    )
+    axis = replace(titles.make_data_axis(fit), origin=posterior.location)
+    axis = intervals.fit_axis_to_intervals(axis, np.vstack([own, shrunken, overall]))
+
+    def build_row_marks(row: int, axis: Axis) -> list[PlotElement]:
+        if row == len(shown):
+            return intervals.build_interval_marks(overall[0], axis, 0)
+        ends = own[row, intervals.INTERVAL]
+        return [
+            *intervals.build_segment_marks(
+                "thin_interval", ends, axis, _MEAN_OFFSET, f"estimate alone, {label}"
+            ),
+            make_mark("batch_mean", own[row, intervals.MEDIAN], _MEAN_OFFSET),
+            *intervals.build_interval_marks(
+                shrunken[row], axis, -_MEAN_OFFSET, f"posterior, {label}"
+            ),
+        ]
+
+    cells = [rows.RowCell(axis, partial(build_row_marks, row)) for row in range(len(shown) + 1)]
+    return rows.build_row_chart(
+        f"The estimates and their shrunken intervals{describe_truncation(len(batches))}",
+        [*shown.label, "μ, overall mean"],
+        [rows.ChartColumn(cells, axis.apply_user_range(fit.settings.figures.y_new_limits))],
+        row_height=0.3,
     )

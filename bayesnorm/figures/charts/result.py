@@ -46,6 +46,8 @@ _MIN_TAIL_HEIGHT = 0.005
 
 def build_result_chart(fit: Fit) -> Chart:
     """Show the values, the predictive density, the intervals and the limits of each group."""
+    if not fit.fitted.model.has_sigma:
+        return batches.build_estimates_chart(fit) if len(fit) == 1 else build_groups_chart(fit)
     groups, user_range = fit.fitted.groups[: rows.MAX_ROWS], fit.settings.figures.y_new_limits
     views = values.list_group_views(fit, np.arange(len(groups)))
     if fit.main_location == "arithmetic_mean":
@@ -91,7 +93,7 @@ def build_result_chart(fit: Fit) -> Chart:
 def build_groups_chart(fit: Fit) -> Chart:
     """Show each group's intervals for μ and σ."""
     groups, posterior = fit.fitted.groups[: rows.MAX_ROWS], fit.fitted.posterior[: rows.MAX_ROWS]
-    level, quantities = fit.settings.level, posterior.shift_to_origin().get_quantities()
+    level, shifted = fit.settings.level, posterior.shift_to_origin()
     label = f"{format_percent(level)} equal-tailed interval"
 
     def build_cell_marks(quantiles: Floats, origin: DoubleFloat, axis: Axis) -> list[PlotElement]:
@@ -105,7 +107,7 @@ def build_groups_chart(fit: Fit) -> Chart:
     columns = []
     zeros = DoubleFloat.from_value(np.zeros(len(groups)))
     for name, origins in (("mu", posterior.location), ("sigma", zeros)):
-        quantiles = intervals.compute_quantiles(quantities[name], level)
+        quantiles = intervals.compute_quantiles(getattr(shifted, name), level)
         titled_axis, cells = titles.make_quantity_axis(fit, name), []
         for row in range(len(groups)):
             axis = replace(titled_axis, origin=origins[[row]])
@@ -121,7 +123,8 @@ def build_groups_chart(fit: Fit) -> Chart:
             shared_axis = axis.apply_user_range(user_range)
         columns.append(rows.ChartColumn(cells, shared_axis))
     labels = titles.format_row_labels(fit, groups.label, groups.unit)
-    title = f"Posterior of μ and σ by group{rows.describe_truncation(len(fit))}"
+    title = f"Posterior of μ and {fit.fitted.model.scale_symbol} by group"
+    title += rows.describe_truncation(len(fit))
     return rows.build_row_chart(title, labels if fit.fitted.grouped else ["all"], columns)
 
 

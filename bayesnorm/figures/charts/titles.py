@@ -48,7 +48,7 @@ def make_quantity_axis(result: Result, quantity: str) -> Axis:
     name, unit = data_axis.title, data_axis.unit
     descriptions = {
         "mu": f"μ, {model.describe_location(False)}",
-        "sigma": f"σ, {model.scale_name}",
+        "sigma": f"{model.scale_symbol}, {model.scale_name}",
         "y_new": "new value",
     }
     if data_axis.is_log:

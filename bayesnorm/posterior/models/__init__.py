@@ -35,12 +35,15 @@ class RegistryEntry:
         value; or None for the model that censored values select.
     quantities
         The keys of `Model.quantities`.
+    superseded_by
+        An option that gives `option` another meaning, so that the model is not selected.
     """
 
     name: str
     module: str
     option: str | None = "model"
     quantities: tuple[str, ...] = ()
+    superseded_by: str = ""
 
     def describe_selection(self) -> str:
         """Return the option that selects the model, as the user would type it."""
@@ -51,6 +54,8 @@ class RegistryEntry:
     def is_selected(self, settings: Any, data: "Dataset | None") -> bool:
         if self.option is None:
             return data is not None and bool(data.groups.censored.any())
+        if getattr(settings, self.superseded_by, None):
+            return False
         value = getattr(settings, self.option)
         return bool(value == self.name) if self.option == "model" else value is not None
 
@@ -60,7 +65,8 @@ _ENTRIES = (
     RegistryEntry("normal", "normal"),
     RegistryEntry("t", "interval"),
     RegistryEntry("ar1", "ar1", quantities=("rho",)),
-    RegistryEntry("batches", "hierarchical", option="batch", quantities=("tau",)),
+    RegistryEntry("known_errors", "known_errors", option="se", quantities=("tau",)),
+    RegistryEntry("batches", "hierarchical", "batch", quantities=("tau",), superseded_by="se"),
     RegistryEntry("censored", "interval", option=None),
     RegistryEntry("rounded", "interval", option="rounded"),
 )
@@ -90,7 +96,7 @@ def select_model(settings: Any, data: "Dataset | None" = None) -> "Model":
     Parameters
     ----------
     settings
-        An object with the options as attributes: `model`, `df`, `batch`, `tau_prior` and
+        An object with the options as attributes: `model`, `df`, `batch`, `se`, `tau_prior` and
         `rounded`.
     data
         None before the data are read, when censoring is not yet known.

@@ -66,7 +66,7 @@ def _compute_sums(statistics: SampleStatistics) -> Floats:
 class Ar1Mixture(ConjugateMixture):
     """The mixture over x = atanh ρ, with the sample sd as the unit."""
 
-    extra_quantities = ("rho",)
+    quantities = (*ConjugateMixture.quantities, "rho")
 
     def __init__(self, statistics: SampleStatistics) -> None:
         self.unit = statistics.sd

@@ -67,6 +67,8 @@ class Model:
         The rounding step in the data's units, or None.
     tau_prior
         One of `TAU_PRIORS`, or None for a model without τ.
+    has_sigma
+        Whether it describes a population of measured values with an unknown σ.
     needs_values
         Whether every value must be read into `Dataset.observations`.
     depends_on_order
@@ -95,6 +97,7 @@ class Model:
     df: float | None = None
     rounded: float | None = None
     tau_prior: str | None = None
+    has_sigma: bool = True
     needs_values: bool = False
     depends_on_order: bool = False
     is_refittable: bool = False
@@ -118,6 +121,11 @@ class Model:
     def discounts_outliers(self) -> bool:
         """Whether μ is a robust location, and therefore not the population's mean."""
         return self.df is not None
+
+    @property
+    def scale_symbol(self) -> str:
+        """The symbol of the scale that `Posterior.sigma` describes."""
+        return "σ" if self.has_sigma else "τ"
 
     @property
     def selection(self) -> str:
@@ -146,6 +154,14 @@ class Model:
             raise Refusal(
                 f"{feature} is computed only for independent normal values, and these are taken as "
                 f"{self.description}. Either do without it, or {self.deselection}."
+            )
+
+    def require_sigma(self, feature: str) -> None:
+        """Raise `Refusal`, naming `feature`, unless the model has σ."""
+        if not self.has_sigma:
+            raise Refusal(
+                f"{feature} needs measured values with an unknown sigma, and under "
+                f"{self.selection} there is none. Use mu, tau, y_new or the figure 'result'."
             )
 
     def combine(self, other: "Model") -> "Model":

@@ -16,7 +16,7 @@ which is J − 1 or J − 2, and must be positive.
 """
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -40,12 +40,14 @@ from bayesnorm.posterior.solvers.conjugate_mixture import ConjugateMixture
 from bayesnorm.posterior.solvers.mixture import Component, compute_log_sigma_kernel
 
 
-def fit_batches(model: Model, data: Dataset, _prior: object) -> ModelFit:
+def fit_batches(
+    model: Model, data: Dataset, _prior: object, solver_type: "type[HierarchicalMixture]"
+) -> ModelFit:
     batches = cast(Batches, data.batches)
     group_count = len(data.groups)
     reasons = np.full(group_count, None, dtype=object)
     has_variation = np.bincount(batches.group, batches.statistics.sd > 0, group_count) > 0
-    reasons[~has_variation] = "no batch that holds two different values"
+    reasons[~has_variation & model.has_sigma] = "no batch that holds two different values"
     batch_counts = np.bincount(batches.group, minlength=group_count)
     reasons[batch_counts == 0] = "no values"
     reasons[batch_counts == 1] = "only one batch"
@@ -55,7 +57,7 @@ def fit_batches(model: Model, data: Dataset, _prior: object) -> ModelFit:
     batches = batches[is_proper[batches.group]]
     batches = replace(batches, group=(np.cumsum(is_proper) - 1)[batches.group])
     origin = data.groups.statistics.mean[is_proper]
-    solver = HierarchicalMixture(batches, origin, is_jeffreys=model.tau_prior == JEFFREYS)
+    solver = solver_type(batches, origin, is_jeffreys=model.tau_prior == JEFFREYS)
     return ModelFit(NumericalPosterior.from_solver(solver, origin), reasons)
 
 
@@ -81,7 +83,7 @@ def _compute_jeffreys_log_prior(terms: Terms, rows: Ints, x: Floats) -> Floats:
 def compute_batch_residuals(posterior: Posterior) -> SampleStatistics:
     """Return each group's statistics of y − θ̂ⱼ, at the posterior median of λ.
 
-    With shrinkage B = 1/(1 + nⱼλ²), a residual has the variance σ²(1 − (1 − B)/nⱼ). It is divided
+    With shrinkage B = 1/(1 + nⱼλ²), a residual has the variance σ²(1 − 1/nⱼ + B/nⱼ). It is divided
     by the root of that factor, or batches of unequal size would look like heavy tails.
     """
     posterior = cast(NumericalPosterior, posterior)
@@ -89,9 +91,9 @@ def compute_batch_residuals(posterior: Posterior) -> SampleStatistics:
     group, index = solver.segments.get_entry_indices(posterior.rows)
     component, rows = solver.median_component, posterior.rows[group]
     batches = solver.batches.statistics[index]
-    shrinkage = 1 / (1 + batches.n * component.extra_variance[rows, 0])
+    shrinkage = 1 / (1 + solver.n[index] * component.extra_variance[rows, 0])
     offset = shrinkage * (solver.means[index] - component.location[rows, 0]) * solver.unit[rows]
-    factor = 1 / np.sqrt(1 - (1 - shrinkage) / batches.n)
+    factor = 1 / np.sqrt(1 - 1 / batches.n + shrinkage / solver.n[index])
     shape = batches.shape_statistics
     residuals = SampleStatistics(
         replace(
@@ -111,20 +113,19 @@ def compute_batch_residuals(posterior: Posterior) -> SampleStatistics:
 class HierarchicalMixture(ConjugateMixture):
     """The mixture over x = log λ. The unit is the pooled sd, so that Σ(y − ȳⱼ)² = N − J."""
 
-    extra_quantities = ("tau",)
+    quantities: tuple[str, ...] = (*ConjugateMixture.quantities, "tau")
     has_extra_variance = True
 
     def __init__(self, batches: Batches, origin: DoubleFloat, is_jeffreys: bool) -> None:
-        group, n = batches.group, batches.statistics.n
+        group = batches.group
         self.batches = batches
         self.segments = segments = Segments.from_rows(group)
         self.is_jeffreys = self.has_odd_density = is_jeffreys
         lost_df = 1.0 if is_jeffreys else 2.0
-        self.nu = self.sigma_tail_index = segments.sum(n) - lost_df
+        self.unit, n, self.within_df = self.estimate_noise()
+        self.n = n
         self.mu_tail_index = segments.lengths - lost_df
-        self.within_df = segments.sum(n - 1)
-        root_sum_squares = np.where(n > 1, batches.statistics.sd * np.sqrt(n - 1), 0.0)
-        self.unit = np.hypot.reduceat(root_sum_squares, segments.starts) / np.sqrt(self.within_df)
+        self.nu = self.sigma_tail_index = self.within_df + self.mu_tail_index
         self.means = (batches.statistics.mean - origin[group]).high / self.unit[group]
         require_finite_squares(np.abs(self.means), 1)
 
@@ -143,6 +144,13 @@ class HierarchicalMixture(ConjugateMixture):
         low = self.log_saturation = -np.log(segments.max(n)) / 2
         high = np.log(segments.sum(self.means**2 + 1 / n) / segments.lengths) / 2
         self.estimate = InitialEstimate(high, np.sqrt(2 / segments.lengths), low, high)
+
+    def estimate_noise(self) -> tuple[Floats, Floats, Floats]:
+        """Return the estimate of σ, each batch's nⱼ, and the degrees of freedom of the estimate."""
+        n, sd, segments = self.batches.statistics.n, self.batches.statistics.sd, self.segments
+        df = segments.sum(n - 1)
+        root_sum_squares = np.where(n > 1, sd * np.sqrt(n - 1), 0.0)
+        return np.hypot.reduceat(root_sum_squares, segments.starts) / np.sqrt(df), n, df
 
     def compute_component(self, rows: Ints, x: Floats) -> Component:
         def compute_weights(lambda2: Floats, inverse_n: Floats, mean: Floats, _: Floats) -> Floats:
@@ -205,7 +213,7 @@ class HierarchicalMixture(ConjugateMixture):
 
         def get_location_scale(component: Component, batch: Ints) -> tuple[Floats, Floats]:
             mean, lambda2 = self.means[batch], component.extra_variance
-            shrinkage = 1 / (1 + self.batches.statistics.n[batch] * lambda2)
+            shrinkage = 1 / (1 + self.n[batch] * lambda2)
             scale = component.scale * np.sqrt(shrinkage * (lambda2 + shrinkage / component.kappa))
             return mean + shrinkage * (component.location - mean), scale
 
@@ -215,7 +223,7 @@ class HierarchicalMixture(ConjugateMixture):
 
 BATCHES = Model(
     name="batches",
-    fit_function=fit_batches,
+    fit_function=partial(fit_batches, solver_type=HierarchicalMixture),
     description_template="normal within batches, whose means are normal too",
     citation="§5.4",
     data_requirement="two batches or more, and two different values within one",

@@ -57,12 +57,12 @@ class Solver(ABC):
     ----------
     unit
         The solver works with (y − origin)/unit, for the `origin` of a `NumericalPosterior`.
-    extra_quantities
-        The model's additional quantities. Each is an attribute that holds a `Distribution`.
+    quantities
+        The model's quantities. Each is an attribute that holds a `Distribution`.
     """
 
     unit: Floats
-    extra_quantities: tuple[str, ...] = ()
+    quantities: tuple[str, ...] = ("mu", "sigma", "sigma2", "y_new")
 
     @property
     @abstractmethod
@@ -90,7 +90,7 @@ class Solver(ABC):
     def generate_draws(
         self, row: int, count: int, generator: "np.random.RandomState"
     ) -> dict[str, Floats]:
-        """Draw mu, sigma and y_new in multiples of `unit`, and `extra_quantities` as reported."""
+        """Draw mu, sigma and y_new in multiples of `unit`, and any other quantity as reported."""
 
     @cached_property
     def sigma(self) -> Distribution:
@@ -143,8 +143,7 @@ class NumericalPosterior(ColumnarRecord):
         )
 
     def get_quantities(self) -> Mapping[str, Distribution]:
-        names = ["mu", "sigma", "sigma2", "y_new", *self.solver.extra_quantities]
-        return LazyMapping(names, self._get_quantity)
+        return LazyMapping(self.solver.quantities, self._get_quantity)
 
     def generate_draws(
         self, count: int, generator: "np.random.RandomState"
@@ -155,7 +154,8 @@ class NumericalPosterior(ColumnarRecord):
                 (self.origin[[index]] + unit * draws.pop(name)).high for name in ("mu", "y_new")
             )
             sigma = unit * draws.pop("sigma")
-            yield {"mu": mu, "sigma": sigma, "sigma2": sigma**2, "y_new": y_new, **draws}
+            draws |= {"mu": mu, "sigma": sigma, "sigma2": sigma**2, "y_new": y_new}
+            yield {name: draws[name] for name in self.solver.quantities}
 
     def joint_pdf(self, mu: Floats, sigma: Floats) -> Floats:
         z, sigma = np.broadcast_arrays(-(self.origin - mu).high / self.unit, sigma)

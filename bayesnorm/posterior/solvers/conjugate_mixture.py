@@ -25,8 +25,15 @@ _LOG_SCALE_PER_PANEL = 3  # the variation in the log scale of μ that one panel 
 class ConjugateMixture(Mixture, Solver):
     """The solver of a model whose posterior is a `Mixture`."""
 
+    noise_variance = 1.0  # of the measurement error in y_new, in multiples of σ²
+
+    def _compute_y_new_scale(self, component: Component) -> Floats:
+        """ỹ ~ t(ν, location, scale²(noise_variance + extra_variance + 1/κ))."""
+        variance = self.noise_variance + component.extra_variance + 1 / component.kappa
+        return component.scale * np.sqrt(variance)
+
     def compute_extra_draws(self, row: int, x: Floats, sigma: Floats) -> dict[str, Floats]:
-        """Return `extra_quantities` at the given draws of x and σ."""
+        """Return the model's own quantities at the given draws of x and σ."""
         return {}
 
     @cached_property
@@ -35,7 +42,8 @@ class ConjugateMixture(Mixture, Solver):
 
         def compute_log_scales(rows: Ints, x: Floats) -> Floats:
             component = self.compute_component(rows, x)
-            return np.log([component.mu_scale, component.y_new_scale]) / _LOG_SCALE_PER_PANEL
+            scales = component.mu_scale, self._compute_y_new_scale(component)
+            return np.log(scales) / _LOG_SCALE_PER_PANEL
 
         density = self.parameter.density
         row, x, weights = density.make_quadrature_rule(compute_log_scales, _MIN_PANEL_WEIGHT)
@@ -53,7 +61,7 @@ class ConjugateMixture(Mixture, Solver):
     def y_new(self) -> Tabulated:
         return self.tabulate_t_mixture(
             self.parameter.rows,
-            lambda component, _: (component.location, component.y_new_scale),
+            lambda component, _: (component.location, self._compute_y_new_scale(component)),
             self.mu_tail_index,
         )
 
@@ -107,6 +115,7 @@ class ConjugateMixture(Mixture, Solver):
             self.nu[row] / generator.chisquare(self.nu[row], (count, 1))
         )
         mu = component.location + sigma / np.sqrt(component.kappa) * generator.randn(count, 1)
-        y_new = mu + sigma * np.sqrt(1 + component.extra_variance) * generator.randn(count, 1)
+        variance = self.noise_variance + component.extra_variance
+        y_new = mu + sigma * np.sqrt(variance) * generator.randn(count, 1)
         draws = {"mu": mu[:, 0], "sigma": sigma[:, 0], "y_new": y_new[:, 0]}
         return draws | self.compute_extra_draws(row, x, sigma[:, 0])

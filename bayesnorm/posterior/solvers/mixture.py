@@ -40,11 +40,6 @@ class Component(ColumnarRecord):
         """μ ~ t(ν, location, scale²/κ)."""
         return self.scale / np.sqrt(self.kappa)
 
-    @property
-    def y_new_scale(self) -> Floats:
-        """ỹ ~ t(ν, location, scale²(1 + extra_variance + 1/κ))."""
-        return self.scale * np.sqrt(1 + self.extra_variance + 1 / self.kappa)
-
 
 class Mixture(ABC):
     """A subclass implements `compute_component` and sets these attributes.

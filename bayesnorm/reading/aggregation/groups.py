@@ -68,6 +68,12 @@ def finalize_aggregate(aggregate: Aggregate, plan: ReadPlan) -> tuple[Aggregate,
     if plan.is_stacked:
         order = np.argsort(arrow.to_floats(aggregate.keys.columns[0]), kind="stable")
         aggregate = merge_aggregates([Aggregate.from_keys(aggregate.keys[order]), aggregate])
+    if plan.options.se:
+        if not (estimates := aggregate.estimates):
+            raise Refusal(f"{format_option('se')} needs exactly one column that holds estimates.")
+        names = [label or str(number) for number, label in enumerate(estimates.label, 1)]
+        estimates = replace(estimates, label=make_texts(names))
+        return aggregate, estimates[np.argsort(estimates.group, kind="stable")]
     if plan.roles.batch is None:
         return aggregate, None
     labels, statistics = aggregate.keys.columns[-1], aggregate.statistics
@@ -108,7 +114,9 @@ def build_dataset(sources: Sequence[SourceResult]) -> Dataset:
     groups, first = _label_groups(sources), sources[0]
     if len(sources) == 1 and first.plan.checks_correlation and first.labeled_values:
         refuse_correlated_columns(first.labeled_values, first.aggregate.keys, first.plan)
-    batches = [source.batches for source in sources] if options.batch else _batch_files(sources)
+    batches = [source.batches for source in sources]
+    if not (options.batch or options.se):
+        batches = _batch_files(sources)
     aggregates = [source.aggregate for source in sources]
     observations = concatenate_groups(
         aggregates, [aggregate.observations for aggregate in aggregates]

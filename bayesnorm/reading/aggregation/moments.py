@@ -6,13 +6,21 @@ from typing import TypeVar
 
 import numpy as np
 
-from bayesnorm.data.dataset import Batches, Observations
+from bayesnorm.data.dataset import Batches, KnownErrorBatches, Observations
 from bayesnorm.data.history import Prefixes
 from bayesnorm.data.moments import MAX_SAMPLE_SIZE
 from bayesnorm.data.sketch import BULK_ROW_COUNT, Sketch
 from bayesnorm.data.statistics import SampleStatistics
 from bayesnorm.errors import LineError, Refusal, format_option
-from bayesnorm.numerics.arrays import Floats, Ints, Mask, Segments, argsort_codes, array_dataclass
+from bayesnorm.numerics.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Segments,
+    argsort_codes,
+    array_dataclass,
+    make_texts,
+)
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.reading.batch import ValueBatch
 from bayesnorm.reading.options import ReadOptions
@@ -41,6 +49,8 @@ class Aggregate:
         Of the logarithms: in the table's leading rows for warnings, and in all rows for a gate.
     observations
         The censored values, and the measured ones too if the model needs them.
+    estimates
+        Each value as a batch, if it has a standard error. Without ids, the labels are None.
     """
 
     keys: Keys
@@ -50,6 +60,7 @@ class Aggregate:
     log_statistics: SampleStatistics | None = None
     sketch: Sketch | None = None
     observations: Observations | None = None
+    estimates: Batches | None = None
 
     @classmethod
     def from_keys(cls, keys: Keys) -> "Aggregate":
@@ -119,6 +130,17 @@ def aggregate_values(
         return SampleStatistics.from_values(values, residuals, lines, segments).scatter(sizes > 0)
 
     aggregate = Aggregate(batch.keys, missing, zeros, summarize_groups(values, residuals))
+    if batch.standard_errors is not None and len(values):
+        names = [ids.to_pylist() for ids in batch.ids.values()] or [[None] * len(batch.lines)]
+        singles = Segments.from_lengths(np.ones(len(values), dtype=int))
+        estimates = KnownErrorBatches(
+            batch.codes[rows][order],
+            make_texts(names[0])[rows][order],
+            SampleStatistics.from_values(values, residuals, lines, singles),
+            SampleStatistics.create_empty(len(values)),
+            batch.standard_errors[rows][order],
+        )
+        aggregate = replace(aggregate, estimates=estimates)
     if (is_leading or options.is_gate) and not options.log and (readings > 0).any():
         aggregate = replace(aggregate, log_statistics=summarize_groups(np.log(readings), None))
     if options.sketch:
@@ -187,7 +209,7 @@ class AggregateAccumulator:
         """Add the next aggregate."""
         self._aggregates.append(aggregate)
         self._backlog += aggregate.merge_cost + _AGGREGATE_OVERHEAD
-        self._observation_count += len(aggregate.observations or ())
+        self._observation_count += len(aggregate.observations or aggregate.estimates or ())
         if self._observation_count > MAX_KEPT_VALUES:
             raise Refusal(
                 f"this model keeps each value or limit, and takes at most {MAX_KEPT_VALUES:,}. "
@@ -228,6 +250,7 @@ def merge_aggregates(parts: Sequence[Aggregate], key_columns: slice = slice(None
         ),
         sketch=None if sketch is None else sketch.compress(),
         observations=_concatenate_rows([part.observations for part in parts], part_codes),
+        estimates=_concatenate_rows([part.estimates for part in parts], part_codes),
     )
 
 

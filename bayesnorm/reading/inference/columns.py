@@ -22,6 +22,8 @@ _STATS_NAMES = {
     "mean": ("mean", "avg"),
     "sd": ("sd", "stddev_samp", "stddev", "stdev", "std"),
 }
+# Unlike spec limits, these may vary within a group.
+ROW_LIMITS = ("detection_limit", "se")
 _CENSORING_SIDES = {"left_censored": -1, "right_censored": 1}
 # A summary row differs from data in one of the first label columns, if in any.
 _MAX_LABEL_COLUMNS = 8
@@ -46,8 +48,10 @@ class ColumnRoles:
         The measurements; under `stats`, the columns n, mean and sd.
     keys
         The columns of `by`, then those of `within`.
+    pair_by
+        The ids of the rows: those of pairs or, under `se`, the names of the estimates.
     limits
-        For "lsl", "usl" and "detection_limit", the terms whose sum is the limit.
+        For "lsl", "usl", "detection_limit" and "se", the terms whose sum it is.
     censoring
         The conditions under which a value is censored.
     unchecked
@@ -136,10 +140,13 @@ def infer_roles(
         for name, text in (("lsl", options.lsl), ("usl", options.usl))
         if isinstance(text, str)
     }
-    if isinstance(limit := options.detection_limit, str):
-        limits["detection_limit"] = [(1, find_columns("detection_limit")[0])]
-    elif limit:
-        limits["detection_limit"] = [(1, limit)]
+    limits |= {
+        name: [(1, find_columns(name)[0] if isinstance(limit, str) else limit)]
+        for name in ROW_LIMITS
+        if (limit := getattr(options, name))
+    }
+    if options.se:
+        batch, pair_by = [], batch
     filters = bind_conditions("where")
     conditions = {name: bind_conditions(name) for name in _CENSORING_SIDES}
     values = (

@@ -130,7 +130,7 @@ def infer_plan(reader: TableReader, options: ReadOptions) -> tuple[ReadPlan, Ite
         tasks = reader.iter_tasks(range(len(columns)), ())
         columns, tasks = _resample_columns(columns, tasks, lambda column: column.is_unseen, [])
     roles = infer_roles(schema, columns, options)
-    if not options.stats:
+    if not (options.stats or options.se):
         roles = replace(roles, runs=find_run_columns(schema, columns, roles))
     if tasks is None:
         required = {*roles.numeric_columns, *roles.text_columns, *roles.unseen}

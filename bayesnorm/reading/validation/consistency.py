@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +13,9 @@ from bayesnorm.errors import LineError, Refusal, format_option, quote_text
 from bayesnorm.numerics.arrays import Ints
 from bayesnorm.reading import arrow
 from bayesnorm.reading.batch import ParsedBatch, ValueBatch, parse_column_labels
+from bayesnorm.reading.inference.columns import ROW_LIMITS
 from bayesnorm.reading.inference.plan import ReadPlan
-from bayesnorm.reading.inference.qualifiers import (
-    are_units,
-    has_unit_heading,
-    may_be_units,
-)
+from bayesnorm.reading.inference.qualifiers import are_units, has_unit_heading, may_be_units
 from bayesnorm.reading.parsing import grammar
 from bayesnorm.reading.parsing.labels import Key, encode_trimmed_cells
 from bayesnorm.reading.parsing.numbers import NumberFormat, Numbers, parse_numbers
@@ -112,7 +109,7 @@ class Occurrence(NamedTuple):
 def find_occurrences(batch: ParsedBatch, plan: ReadPlan) -> Iterator[Occurrence]:
     """Yield the distinct limits and units of each group, and the spellings of compared numbers."""
     for index in plan.roles.limit_columns:
-        if plan.roles.limits.get("detection_limit") == [(1, index)]:  # It may vary by row.
+        if [(1, index)] in map(plan.roles.limits.get, ROW_LIMITS):
             continue
         values = batch.numbers[index].values[batch.kept]
         distinct, value_codes = np.unique(values, return_inverse=True)
@@ -215,9 +212,9 @@ class GroupConstants:
         )
 
     def check_detection_limit_units(self) -> None:
-        """Refuse detection limits that a column of units puts in another unit than the values."""
+        """Refuse detection limits or standard errors that a column puts in another unit."""
         roles = self.plan.roles
-        for _, term in roles.limits.get("detection_limit", ()):
+        for _, term in chain(*(roles.limits.get(name, ()) for name in ROW_LIMITS)):
             for (_, key), index in product(self._first, roles.values):
                 if isinstance(term, int) and isinstance(key, tuple):
                     unit, value_unit = self.get_unit(term, key), self.get_unit(index, key)
@@ -228,8 +225,9 @@ class GroupConstants:
                         and unit != value_unit
                     ):
                         raise Refusal(
-                            f"the detection limits are in {quote_text(unit)}, and the values in "
-                            f"{quote_text(value_unit)}. Convert them to one unit."
+                            f"{quote_text(self.plan.columns[term].title)} is in "
+                            f"{quote_text(unit)}, and the values in {quote_text(value_unit)}. "
+                            "Convert them to one unit."
                         )
 
     def compute_limit(self, name: str, value_index: int, key: Key) -> float:
