@@ -161,12 +161,6 @@ def make_bars(role: AreaRole, edges: Floats, heights: Floats, label: str = "") -
     return make_area(role, np.repeat(edges, 2)[1:-1], np.repeat(heights, 2), label)
 
 
-def transform_y(
-    elements: Iterable[PlotElement], scale: float, shift: float = 0
-) -> list[PlotElement]:
+def transform_y(elements: Iterable[Any], scale: float, shift: float = 0) -> list[PlotElement]:
     """Return `elements` with each y replaced by `shift` + `scale`·y."""
-
-    def transform_element(element: Any) -> Any:
-        return replace(element, y=shift + scale * element.y)
-
-    return list(map(transform_element, elements))
+    return [replace(element, y=shift + scale * element.y) for element in elements]

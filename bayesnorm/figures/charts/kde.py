@@ -38,12 +38,8 @@ def average_normal_densities(x: Floats, sds: Floats) -> Floats:
 
 
 def _bin_values(values: Floats) -> tuple[Floats, Floats]:
-    """Return grid points and weights. Linear binning splits a value between two neighbors."""
-    if len(values) <= _BIN_COUNT or values.min() == values.max():
+    """Return at most `_BIN_COUNT` points that stand for `values`, and their weights."""
+    if len(values) <= _BIN_COUNT:
         return values, np.ones(len(values))
-    grid, spacing = np.linspace(values.min(), values.max(), _BIN_COUNT, retstep=True)
-    position = (values - grid[0]) / spacing
-    left = np.minimum(position.astype(int), _BIN_COUNT - 2)
-    fraction = position - left
-    weights = np.bincount(left, 1 - fraction, _BIN_COUNT)
-    return grid, (weights + np.bincount(left + 1, fraction, _BIN_COUNT)).astype(float)
+    counts, edges = np.histogram(values, _BIN_COUNT)
+    return (edges[:-1] + edges[1:]) / 2, counts.astype(float)

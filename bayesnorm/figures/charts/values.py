@@ -55,8 +55,9 @@ class GroupView:
     ----------
     sketch, values
         The stored values in increasing order, and their positions. Both are empty for a summary.
-    censored_limits, censored_sides, censored_counts
-        Each distinct censoring limit, its side (−1 for values below it, 1 above) and its count.
+    positions, sides, weights
+        The stored values and then the distinct censoring limits. The side is 0 for a value, −1 for
+        values below a limit and 1 for those above. The weight is the number of values.
     mu_quantiles, y_new_quantiles
         From `compute_quantiles` at `level`. Those of y_new are NaN if only μ is known.
     """
@@ -64,9 +65,9 @@ class GroupView:
     location: DoubleFloat
     sketch: Sketch
     values: Floats
-    censored_limits: Floats
-    censored_sides: Floats
-    censored_counts: Floats
+    positions: Floats
+    sides: Floats
+    weights: Floats
     level: float
     mu_quantiles: Floats
     y_new: Distribution
@@ -84,17 +85,7 @@ class GroupView:
     @property
     def count(self) -> float:
         """The number of values that the sketch and the censoring limits represent."""
-        return float(self.sketch.weight.sum() + self.censored_counts.sum())
-
-    @property
-    def positions(self) -> Floats:
-        """The positions of the values, and then of the censoring limits."""
-        return np.concatenate([self.values, self.censored_limits])
-
-    @property
-    def weights(self) -> Floats:
-        """The number of values at each of `positions`."""
-        return np.concatenate([self.sketch.weight, self.censored_counts])
+        return float(self.weights.sum())
 
     @property
     def predicted_span(self) -> Span:
@@ -144,13 +135,14 @@ def list_group_views(result: Result, rows: Ints) -> list[GroupView]:
             mu_quantiles[row] = -np.inf
         sketch = (fitted.data.sketch or _EMPTY_SKETCH).select_group(group_index)
         limits, sides, counts = _count_censored_values(fitted, group_index, location)
+        values = (sketch.value - location).high
         view = GroupView(
             location=location,
             sketch=sketch,
-            values=(sketch.value - location).high,
-            censored_limits=limits,
-            censored_sides=sides,
-            censored_counts=counts,
+            values=values,
+            positions=np.r_[values, limits],
+            sides=np.r_[np.zeros(len(values)), sides],
+            weights=np.r_[sketch.weight, counts],
             level=level,
             mu_quantiles=mu_quantiles[row],
             y_new=quantities["y_new"][[row]],
@@ -274,7 +266,7 @@ def _build_dot_marks(
     """Show each value at its exact position, stacking dots that would overlap."""
     repeats = group.weights.astype(int)
     x = np.repeat(group.positions, repeats) + shift
-    sides = np.repeat(np.r_[np.zeros(len(group.values)), group.censored_sides], repeats)
+    sides = np.repeat(group.sides, repeats)
     layers, last_x_by_layer = np.zeros(len(x)), np.full(len(x), -np.inf)
     for index in np.argsort(x, kind="stable"):
         layer = np.argmax(x[index] - last_x_by_layer > axis.length / _DOTS_PER_AXIS)
@@ -296,15 +288,15 @@ def _build_censoring_elements(
     group: GroupView, axis: Axis, shift: float, y: float
 ) -> list[PlotElement]:
     """Mark each limit with its count, because a histogram has no bar for censored values."""
-    limits = group.censored_limits + shift
+    x = group.positions + shift
     elements: list[PlotElement] = []
     for side, (role, word) in _CENSORING.items():
-        mask = (group.censored_sides == side) & axis.contains_positions(limits)
+        mask = (group.sides == side) & axis.contains_positions(x)
         if mask.any():
-            elements.append(make_mark(role, limits[mask], y, f"value {word} this limit"))
+            elements.append(make_mark(role, x[mask], y, f"value {word} this limit"))
         if mask.sum() <= _MAX_ANNOTATED_LIMITS:
             elements += [
-                Annotation(x, 5 * y, f"{count:,.0f} {word}", "left" if side > 0 else "right")
-                for x, count in zip(limits[mask], group.censored_counts[mask], strict=True)
+                Annotation(limit, 5 * y, f"{count:,.0f} {word}", "left" if side > 0 else "right")
+                for limit, count in zip(x[mask], group.weights[mask], strict=True)
             ]
     return elements
