@@ -69,7 +69,7 @@ def measure_refusal_rate(repeat_count, min_rows, max_rows):
     return np.mean([get_refusal(table) is not None for table in tables])
 
 
-@pytest.mark.parametrize(("repeat_count", "min_rows", "max_rows"), [(6, 3, 20), (1, 100, 3000)])
+@pytest.mark.parametrize(("repeat_count", "min_rows", "max_rows"), [(20, 3, 20), (2, 100, 3000)])
 def test_ordinary_tables_are_rarely_refused(repeat_count, min_rows, max_rows):
     assert measure_refusal_rate(repeat_count, min_rows, max_rows) < 0.003
 
