@@ -68,6 +68,7 @@ QUANTITIES = {
     "ratio": Quantity("comparison", "center", "ratio", "difference", ("log",)),
     "effect_size": Quantity("comparison", "other", "index", None, ("request", "normal")),
 }
+KNOWN_ERRORS_LEGEND = "mu is the mean of the true values, tau their sd, and y_new a new one."
 QUANTITY_LEGEND = (
     "mu is the population's mean, sigma its standard deviation, and y_new the next value."
 )

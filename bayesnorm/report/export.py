@@ -47,6 +47,7 @@ def export_result(result: Result, output_format: str, render: Renderer | None = 
 def _export_page(result: Result, render: Renderer | None) -> str:
     from bayesnorm.figures.catalog import build_main_chart
     from bayesnorm.figures.charts.chart import MATH_DELIMITER
+    from bayesnorm.quantities import KNOWN_ERRORS_LEGEND, QUANTITY_LEGEND
     from bayesnorm.report.html import render_page
 
     # A copy has none of the cached messages, which are worded for the user.
@@ -56,12 +57,13 @@ def _export_page(result: Result, render: Renderer | None) -> str:
     chart, dpi = build_main_chart(result), result.settings.dpi
     description = chart.title.replace(MATH_DELIMITER, "$")
     pages = {str(index): page for index, page in enumerate(chart.split_pages())}
+    legend = QUANTITY_LEGEND if result.fitted.model.has_sigma else KNOWN_ERRORS_LEGEND
     if render is not None:
-        return render_page(report, description, render(pages, "png", dpi).values())
+        return render_page(report, description, render(pages, "png", dpi).values(), legend)
     from bayesnorm.figures.render import render_image
 
     pngs = [render_image(page, "png", dpi) for page in pages.values()]
-    return render_page(report, description, pngs)
+    return render_page(report, description, pngs, legend)
 
 
 def export_json(result: Result) -> Iterable[bytes]:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayesnorm.escaping import escape_control_characters
-from bayesnorm.quantities import QUANTITY_LEGEND
 from bayesnorm.report.blocks import Report, ReportTable
 
 # In characters.
@@ -40,13 +39,11 @@ def is_wide(table: ReportTable) -> bool:
 _ENVIRONMENT.tests["wide"] = is_wide
 
 
-def render_page(report: Report, description: str, pngs: Iterable[bytes]) -> str:
+def render_page(report: Report, description: str, pngs: Iterable[bytes], legend: str) -> str:
     """Return a complete page that embeds `pngs`, the parts of the figure that has `description`."""
     images = [b64encode(png).decode() for png in pngs]
     template = _ENVIRONMENT.get_template("page.html")
-    return template.render(
-        report=report, description=description, images=images, legend=QUANTITY_LEGEND
-    )
+    return template.render(report=report, description=description, images=images, legend=legend)
 
 
 def render_fragment(report: Report, notes: Sequence[str]) -> str:

@@ -59,7 +59,9 @@ def make_dataset(samples, sides=None, batches=None, log=False):
 
 def create_model(data, name=None, df=None, rounded=None, tau_prior=None):
     batch = None if data.batches is None else "lot"
-    settings = SimpleNamespace(model=name, df=df, rounded=rounded, batch=batch, tau_prior=tau_prior)
+    settings = SimpleNamespace(
+        se=None, model=name, df=df, rounded=rounded, batch=batch, tau_prior=tau_prior
+    )
     return select_model(settings, data)
 
 

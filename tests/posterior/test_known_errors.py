@@ -121,3 +121,8 @@ def test_comparison_is_refused():
     fit = bayesnorm.fit(SCHOOLS, se="se")
     with pytest.raises(bayesnorm.Refusal, match="unknown sigma"):
         bayesnorm.compare({"a": fit, "b": fit})
+
+
+def test_page_does_not_mention_sigma():
+    page = bayesnorm.fit(SCHOOLS, se="se").to_html()
+    assert "tau their sd" in page and "sigma its" not in page
