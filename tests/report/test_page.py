@@ -76,8 +76,8 @@ def test_text_gives_the_conjugate_update():
 def test_page_omits_the_options_that_the_warning_suggests():
     fit = bayesnorm.fit({"y": [*VALUES, 5], "g": [*"aaaaaaa", "b"]}, column="y", by="g")
     page = fit.to_html()
-    assert "group_too_small" in page and "mu0=" not in page
-    assert "mu0=" in fit.warnings[0].message
+    assert "group_too_small" in page and "sigma0=" not in page
+    assert "sigma0=" in fit.warnings[0].message
 
 
 def test_groups_of_durations_are_shown_in_their_own_units():
