@@ -102,7 +102,7 @@ def _build_change_panel(comparison: Comparison, axis: Axis) -> Panel:
     if comparison.verdicts is not None:
         title += f": {comparison.verdicts[0]}"
     if quantiles[0] == quantiles[-1]:  # a point mass has no density
-        [cell] = _build_change_column(comparison, np.arange(1), axis, show_verdicts=False).cells
+        [cell] = _build_change_column(comparison, np.arange(1), axis).cells
         y_axis = Axis(has_ticks=False, low=-0.5, high=0.5)
         return Panel(cell.axis, y_axis, cell.build_elements(cell.axis), title)
     low, high = intervals.compute_quantiles(difference, _DENSITY_MASS)[0, INTERVAL]
@@ -165,7 +165,7 @@ def _build_multi_group_chart(
         readings = np.vstack([pairs[0][0], *(pair[1] for pair in pairs[: len(change_rows)])])
         y = np.arange(len(groups)) - 0.05
         chart = _add_to_data_panel(chart, _build_pair_marks(readings, axis, y, "small_values"))
-    return _add_verdict_margin(chart, comparison)
+    return chart
 
 
 def _build_suite_chart(comparison: Comparison) -> Chart:
@@ -206,8 +206,7 @@ def _build_suite_chart(comparison: Comparison) -> Chart:
     if not fitted.log:
         columns = list(map(rows.split_dissimilar_scales, columns))
     row_labels = titles.format_row_labels(comparison, labels, others.unit)
-    chart = rows.build_row_chart(title, row_labels, columns, width=8, row_height=0.28)
-    return _add_verdict_margin(chart, comparison)
+    return rows.build_row_chart(title, row_labels, columns, width=8, row_height=0.28)
 
 
 def _select_suite_rows(comparison: Comparison) -> Ints:
@@ -247,10 +246,13 @@ def _build_runs_cell(
 
 
 def _build_change_column(
-    comparison: Comparison, selected: Ints, titled_axis: Axis, show_verdicts: bool = True
+    comparison: Comparison, selected: Ints, titled_axis: Axis
 ) -> rows.ChartColumn:
     """Build the column of intervals for the differences or ratios in the rows `selected`."""
-    level, verdicts = comparison.settings.level, comparison.verdicts
+    level = comparison.settings.level
+    verdicts = (
+        [""] * len(selected) if comparison.verdicts is None else comparison.verdicts[selected]
+    )
     quantiles = intervals.compute_quantiles(comparison.quantities["difference"][selected], level)
     thresholds = [
         limits.list_thresholds(comparison, "difference", unit)
@@ -268,16 +270,15 @@ def _build_change_column(
             *limits.build_row_limits(thresholds[index], axis),
             *intervals.build_interval_marks(quantiles[index], axis, 0, label),
         ]
-        if show_verdicts and verdicts is not None:
-            verdict = verdicts[selected[index]]
-            elements.append(rows.annotate_verdict(verdict, axis))
-            if verdict == FAILED:
-                elements.append(make_mark("failed_interval", quantiles[index, INTERVAL], 0))
+        if verdicts[index] == FAILED:
+            elements.append(make_mark("failed_interval", quantiles[index, INTERVAL], 0))
         return elements
 
     cells = [
-        rows.RowCell(fit_axis(slice(index, index + 1)), partial(build_change_elements, index))
-        for index in range(len(selected))
+        rows.RowCell(
+            fit_axis(slice(index, index + 1)), partial(build_change_elements, index), verdict
+        )
+        for index, verdict in enumerate(verdicts)
     ]
     return rows.ChartColumn(cells, fit_axis(slice(None)))
 
@@ -319,9 +320,3 @@ def _add_to_data_panel(chart: Chart, background: Sequence[PlotElement]) -> Chart
     data_panel, change_panel = chart.panels
     data_panel = replace(data_panel, elements=[*background, *data_panel.elements])
     return replace(chart, panels=[data_panel, change_panel], pages=())
-
-
-def _add_verdict_margin(chart: Chart, comparison: Comparison) -> Chart:
-    return (
-        chart if comparison.verdicts is None else replace(chart, right_margin=rows.VERDICT_MARGIN)
-    )

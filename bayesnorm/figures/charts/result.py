@@ -73,21 +73,22 @@ def build_result_chart(fit: Fit) -> Chart:
             row_gap=0.95,
             left_margin=0.85,
         )
-    cells = [rows.RowCell(plot.fit_axis(data_axis), plot.build_row_elements) for plot in plots]
+    cells = [
+        rows.RowCell(plot.fit_axis(data_axis), plot.build_row_elements, plot.verdict)
+        for plot in plots
+    ]
     shared_axis = merge_axes([cell.axis for cell in cells]).apply_user_range(user_range)
-    column = rows.ChartColumn(cells, shared_axis)
+    can_share_axis = user_range or len(set(groups.unit)) == 1
+    column = rows.ChartColumn(cells, shared_axis if can_share_axis else None)
     if user_range is None:
-        has_common_unit = len(set(groups.unit)) == 1
-        column = rows.ChartColumn(cells, shared_axis if has_common_unit else None)
         column = rows.split_dissimilar_scales(column)
-    chart = rows.build_row_chart(
+    return rows.build_row_chart(
         f"The data and the posterior by group{rows.describe_truncation(len(fit))}",
         titles.format_row_labels(fit, groups.label, groups.unit),
         [column],
         row_height=0.46,
         guide_y=_ROW_DENSITY_BASE,
     )
-    return chart if fit.verdicts is None else replace(chart, right_margin=rows.VERDICT_MARGIN)
 
 
 def build_groups_chart(fit: Fit) -> Chart:
@@ -133,7 +134,7 @@ class _GroupPlot:
 
     def __init__(self, fit: Fit, row: int, group: values.GroupView) -> None:
         self.fit = fit
-        self.row = row
+        self.verdict = "" if fit.verdicts is None else fit.verdicts[row]
         self.group = group
         self.spec_limits = _get_spec_limits(fit, row)
         thresholds = limits.list_thresholds(fit, "value", fit.units[row])
@@ -175,8 +176,6 @@ class _GroupPlot:
     def build_row_elements(self, axis: Axis) -> list[PlotElement]:
         elements, _ = self._build_group_elements(axis, _ROW_STYLE, _ROW_INTERVAL_SPACING)
         elements = transform_y(elements, _ROW_DENSITY_HEIGHT, _ROW_DENSITY_BASE)
-        if self.fit.verdicts is not None:
-            elements.append(rows.annotate_verdict(self.fit.verdicts[self.row], axis))
         return elements + limits.build_row_limits(self.limits, axis)
 
     def _build_group_elements(

@@ -35,7 +35,7 @@ _MIN_ROW_PANEL_HEIGHT = 0.3
 _MIN_SHARED_PANEL_HEIGHT = 1.3
 _HEADER_AND_FOOTER_HEIGHT = 1.8
 _MAX_PAGE_HEIGHT = 6  # of the rows: two such parts fit a printed page
-VERDICT_MARGIN = 0.9
+_VERDICT_MARGIN = 0.9
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,13 @@ class RowCell:
         The axis that suits this cell alone.
     build_elements
         Returns the cell's elements on any axis, between y = −½ and ½.
+    verdict
+        Written in the right margin, for a cell of the last column.
     """
 
     axis: Axis
     build_elements: Callable[[Axis], Sequence[PlotElement]]
+    verdict: str = ""
 
 
 @dataclass(frozen=True)
@@ -76,11 +79,6 @@ def describe_truncation(row_count: int) -> str:
     return f" (the first {MAX_ROWS} of {row_count:,})" if row_count > MAX_ROWS else ""
 
 
-def annotate_verdict(verdict: str, axis: Axis) -> Annotation:
-    """Return a row's verdict, for a right margin of `VERDICT_MARGIN`."""
-    return Annotation(axis.high + 0.03 * axis.length, 0, verdict, "left")
-
-
 def build_row_chart(
     title: str,
     labels: Sequence[str],
@@ -96,6 +94,7 @@ def build_row_chart(
     """
     row_labels = tuple(shorten_labels_uniquely(labels, MAX_LABEL_LENGTH))
     width += _LABEL_MARGIN + _CHARACTER_WIDTH * max(map(measure_display_width, row_labels))
+    has_verdicts = any(cell.verdict for cell in columns[-1].cells)
 
     def assemble_rows(rows: slice) -> Chart:
         selected = [replace(column, cells=column.cells[rows]) for column in columns]
@@ -108,6 +107,7 @@ def build_row_chart(
             width_ratios=[1] * len(columns),
             column_gap=0.35,
             row_gap=_TICK_LABEL_HEIGHT,
+            right_margin=_VERDICT_MARGIN if has_verdicts else Chart.right_margin,
         )
 
     chart = assemble_rows(slice(None))
@@ -144,6 +144,8 @@ def _build_cell_panels(column: ChartColumn, labels: Sequence[str], guide_y: floa
     for row, (cell, label) in enumerate(zip(column.cells, labels, strict=True)):
         axis = column.shared_axis or replace(cell.axis, has_standalone_labels=True)
         elements = [make_mark("guide", axis.bounds, guide_y), *cell.build_elements(axis)]
+        if cell.verdict:
+            elements.append(Annotation(axis.high + 0.03 * axis.length, 0, cell.verdict, "left"))
         if row < len(labels) - 1:
             axis = replace(axis, title="", unit="", has_standalone_labels=True)
         panels.append(Panel(axis, Axis(row_labels=(label,), low=-0.5, high=0.5), elements, row=row))
