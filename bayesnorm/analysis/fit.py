@@ -100,10 +100,8 @@ class Fit(Result):
     @property
     def posterior(self) -> dict[str, FloatOrArray]:
         """σ² ~ Inv-χ²(`nu_n`, `sigma_n`²) and μ | σ² ~ N(`mu_n`, σ²/`kappa_n`), if conjugate."""
-        normal = self.fitted.require_conjugate("posterior")
-        columns = normal.location.high, normal.kappa, normal.nu, normal.scale
-        names = "mu_n", "kappa_n", "nu_n", "sigma_n"
-        return dict(zip(names, map(squeeze_groups, columns), strict=True))
+        parameters = self.fitted.require_conjugate("posterior").get_parameters("_n")
+        return {name: squeeze_groups(column) for name, column in parameters.items()}
 
     @cached_property
     def spec(self) -> SpecLimits | None:
@@ -174,7 +172,7 @@ class Fit(Result):
     @property
     def main_location(self) -> str:
         """The location in data units that reports lead with: a tested one, else a requested one."""
-        default = "geometric_mean" if self.fitted.log else "mu"
+        default = self.fitted.location_quantity
         if "arithmetic_mean" not in self.quantities or not find_supported_groups(self.fitted).any():
             return default
         tested = {statement.quantity for statement in self.settings.require or self.settings.prob}

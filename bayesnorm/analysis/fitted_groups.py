@@ -103,6 +103,16 @@ class FittedGroups:
         return self.data.log
 
     @property
+    def location_quantity(self) -> str:
+        """The quantity that gives the location in the data's units."""
+        return "geometric_mean" if self.log else "mu"
+
+    @property
+    def location_name(self) -> str:
+        """The term for that quantity in a sentence, such as "geometric mean"."""
+        return self.model.describe_location(self.log)
+
+    @property
     def conjugate(self) -> NormalInvChi2 | None:
         """The posterior, if it is normal-inverse-χ²."""
         posterior = self.posterior

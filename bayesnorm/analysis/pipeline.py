@@ -147,7 +147,7 @@ def _finish_result(result: ResultType, notes: Sequence[str] = ()) -> ResultType:
     # A result keeps no reference to its caller's data.
     settings = replace(result.settings, data=(), prior_from=None)
     result = replace(result, settings=settings, notes=tuple(notes))
-    validate_statements((*settings.prob, *settings.require), result.fitted)
+    validate_statements(settings.statements, result.fitted)
     validate_model_options(settings, result.fitted)
     validate_zero_limits(result.fitted, settings)
     result.compute_requested()
@@ -157,8 +157,7 @@ def _finish_result(result: ResultType, notes: Sequence[str] = ()) -> ResultType:
 def _build_read_options(settings: Settings, sketch: bool) -> ReadOptions:
     options = {name: getattr(settings, name) for name in _READ_OPTION_NAMES}
     limits = [limit for limit in (settings.lsl, settings.usl) if limit is not None]
-    statements = (*settings.prob, *settings.require)
-    bounds = [*limits, *(bound for statement in statements for bound in statement.bounds)]
+    bounds = [*limits, *(bound for statement in settings.statements for bound in statement.bounds)]
     return ReadOptions(
         **options,
         is_gate=bool(settings.require),

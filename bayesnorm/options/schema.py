@@ -354,9 +354,14 @@ class Settings:
         return bool(self.data) or self.n is not None
 
     @property
+    def statements(self) -> tuple[Statement, ...]:
+        """Those of `prob`, and then those of `require`."""
+        return self.prob + self.require
+
+    @property
     def requested_quantities(self) -> set[str]:
         """The quantities that `quantity` or a statement names."""
-        return {*self.quantity, *(statement.quantity for statement in (*self.prob, *self.require))}
+        return {*self.quantity, *(statement.quantity for statement in self.statements)}
 
     @property
     def asks_for_tails(self) -> bool:

@@ -45,7 +45,7 @@ def find_conflicts(command: str, settings: Settings) -> Iterator[Conflict]:
     yield from _find_statistics_conflicts(command, settings)
     yield from _find_model_conflicts(command, settings)
     yield from _find_method_conflicts(settings)
-    for statement in (*settings.prob, *settings.require):
+    for statement in settings.statements:
         if problem := _explain_unavailable_quantity(statement.quantity, command, settings):
             message = f"{quote_text(statement.text)}: {statement.quantity} {problem}."
             yield Conflict(["prob", "require"], message)

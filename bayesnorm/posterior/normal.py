@@ -145,6 +145,15 @@ class NormalInvChi2(ColumnarRecord):
             y_new = location + (mu_offset + sigma * generator.randn(count))
             yield {"mu": location + mu_offset, "sigma": sigma, "sigma2": sigma2, "y_new": y_new}
 
+    def get_parameters(self, suffix: str) -> dict[str, Floats]:
+        """Return the parameters by name: `suffix` is "0" for a prior, and "_n" for a posterior."""
+        return {
+            f"mu{suffix}": self.location.high,
+            f"kappa{suffix}": self.kappa,
+            f"nu{suffix}": self.nu,
+            f"sigma{suffix}": self.scale,
+        }
+
     def get_quantities(self) -> dict[str, Distribution]:
         return {"mu": self.mu, "sigma": self.sigma, "sigma2": self.sigma2, "y_new": self.y_new}
 

@@ -39,17 +39,10 @@ from bayesnorm.report.groups import (
     SAME,
     build_ar1_table,
     build_group_tables,
-    build_optional_table,
-    describe_location,
     format_verdict_counts,
-    get_location_quantity,
     list_optional_quantities,
 )
-from bayesnorm.report.metadata import (
-    build_metadata,
-    describe_methods,
-    format_source_names,
-)
+from bayesnorm.report.metadata import build_metadata, describe_methods, format_source_names
 from bayesnorm.verdicts import FAILED, MET, UNDECIDED
 
 if TYPE_CHECKING:
@@ -195,7 +188,7 @@ def _describe_single_comparison(comparison: Comparison) -> Iterator[str]:
     else:
         magnitude = change.format_values()[0].lstrip("+-")
         relation = f"{magnitude}{unit} {HIGHER if difference > 0 else LOWER} than"
-    yield f"The {describe_location(comparison)} of '{group}' is {relation} that of '{baseline}'."
+    yield f"The {fitted.location_name} of '{group}' is {relation} that of '{baseline}'."
     percent = format_percent(level)
     if change.uncertainties[0] == 0:
         yield f"The {title} is exact, because the values are constant or tied."
@@ -221,9 +214,7 @@ def _describe_single_comparison(comparison: Comparison) -> Iterator[str]:
 
 def _describe_comparisons(comparison: Comparison) -> Iterator[str]:
     if comparison.skipped:
-        names = (
-            quote_text(row.name) + _describe_sample_means(row) for row in _sort_skipped(comparison)
-        )
+        names = (quote_text(row.name) + _describe_sample_means(row) for row in comparison.skipped)
         yield f"Not compared: {join_names(names, limit=3)}."
     quantity, _, formatter_type = _select_change(comparison)
     row = int(np.argmax(np.abs(comparison.estimates["difference"].median)))
@@ -231,15 +222,10 @@ def _describe_comparisons(comparison: Comparison) -> Iterator[str]:
     change = formatter_type(estimates[[row]])
     yield (
         f"{'Of the rest, the' if comparison.skipped else 'The'} largest change in "
-        f"{describe_location(comparison)} from {_quote_baseline(comparison)} is "
+        f"{comparison.fitted.location_name} from {_quote_baseline(comparison)} is "
         f"{change.format_with_interval(comparison.settings.level, suffixes[row])}, for "
         f"{quote_text(comparison.labels[row], _MAX_QUOTED_LENGTH)}."
     )
-
-
-def _sort_skipped(comparison: Comparison) -> list[SkippedComparison]:
-    """Return the skipped comparisons, starting with those that could not be computed."""
-    return sorted(comparison.skipped, key=lambda row: row.is_unmatched)
 
 
 def _scale_changes(comparison: Comparison, changes: Estimates) -> tuple[Estimates, list[str]]:
@@ -283,13 +269,17 @@ def _build_tables(comparison: Comparison, verdicts: list[str]) -> Iterator[Repor
     yield _build_change_table(comparison, labels, verdicts)
     yield from build_ar1_table(comparison, labels, *_select_change(comparison))
     labels = [replace(column, cells=column.cells[: len(comparison)]) for column in labels]
-    yield from build_optional_table(comparison, labels)
+
+    def tabulate_quantity(name: str) -> ReportTable:
+        columns = create_formatter(comparison, name).build_columns(name, comparison.settings.level)
+        return ReportTable(labels + columns)
+
+    yield from map(tabulate_quantity, list_optional_quantities(comparison))
     if comparison.paired_fit is not None:
         limits = ReportColumn("limits of agreement", _format_agreement_limits(comparison))
         yield ReportTable([*labels, limits])
     if not comparison.is_matched and _has_sigma_ratio(comparison):
-        ratios = create_formatter(comparison, "sigma_ratio")
-        yield ReportTable(labels + ratios.build_columns("sigma_ratio", comparison.settings.level))
+        yield tabulate_quantity("sigma_ratio")
 
 
 def _build_change_table(
@@ -301,7 +291,7 @@ def _build_change_table(
         replace(column, cells=list(map(_append_unit, column.cells, suffixes)))
         for column in formatter_type(estimates).build_columns(title, comparison.settings.level)
     ]
-    location, baseline = describe_location(comparison), _quote_baseline(comparison)
+    location, baseline = comparison.fitted.location_name, _quote_baseline(comparison)
     answers = comparison.answers
     if comparison.is_matched:
         columns = [*_build_before_after_columns(comparison), *columns]
@@ -349,7 +339,7 @@ def _append_unit(cell: str, suffix: str) -> str:
 
 
 def _build_before_after_columns(comparison: Comparison) -> Iterator[ReportColumn]:
-    locations = comparison.group_fit.estimates[get_location_quantity(comparison.group_fit)]
+    locations = comparison.group_fit.estimates[comparison.fitted.location_quantity]
     for title, rows in (("before", comparison.baselines), ("after", comparison.others)):
         units = comparison.fitted.groups.unit[rows]
         yield ReportColumn(title, format_measurements(locations[rows], units))

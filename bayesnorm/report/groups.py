@@ -53,7 +53,7 @@ def build_group_tables(fit: Fit) -> Iterator[ReportTable]:
     groups, level = fit.fitted.groups, fit.settings.level
     labels = make_label_column("group", fit.labels)
     columns = []
-    location = get_location_quantity(fit)
+    location = fit.fitted.location_quantity
     estimates, units = _convert_to_display_units(fit, location)
     if len(set(units)) > 1 or units[0] != (groups.unit[0] or ""):
         columns.append(make_text_column("unit", units))
@@ -131,7 +131,7 @@ def list_main_quantities(fit: Fit) -> dict[str, str]:
     """Return the title of each quantity that a page leads with: those required, or a default."""
     location = fit.main_location
     titles = {
-        location: "arithmetic mean" if location == "arithmetic_mean" else describe_location(fit)
+        location: "arithmetic mean" if location == "arithmetic_mean" else fit.fitted.location_name
     }
     indices = [name for name in list_spec_quantities(fit) if name in ("ppk", "cpk")]
     titles |= {name: f"posterior {name.capitalize()}" for name in indices}
@@ -274,16 +274,6 @@ def build_ar1_table(
         yield ReportTable(columns, f"{AR1_PREFIX}:")
 
 
-def get_location_quantity(fit: Fit) -> str:
-    """Return the name of the quantity that gives the location in data units."""
-    return "geometric_mean" if fit.fitted.log else "mu"
-
-
-def describe_location(result: Result) -> str:
-    """Return the term for the location in a sentence, such as "geometric mean"."""
-    return result.fitted.model.describe_location(result.fitted.log)
-
-
 def list_spec_quantities(fit: Fit) -> list[str]:
     """Return the capability quantities that exist for at least one group."""
     names = filter(fit.quantities.__contains__, SPEC_QUANTITIES)
@@ -293,15 +283,6 @@ def list_spec_quantities(fit: Fit) -> list[str]:
 def list_optional_quantities(result: Result) -> list[str]:
     """Return the result's quantities that are reported on request."""
     return list(filter(result.quantities.__contains__, OPTIONAL_QUANTITIES))
-
-
-def build_optional_table(result: Result, labels: Sequence[ReportColumn]) -> Iterator[ReportTable]:
-    """Yield the estimates of the quantities that were requested, if any were."""
-    columns = []
-    for name in list_optional_quantities(result):
-        columns += create_formatter(result, name).build_columns(name, result.settings.level)
-    if columns:
-        yield ReportTable([*labels, *columns])
 
 
 def format_sample_capability(fit: Fit, name: str) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby, repeat
@@ -249,22 +250,15 @@ def _build_model_fields(
     fields["data"] = _build_data(fitted, groups)
     constants = {"scale": "log" if fitted.log else "linear", "model": fitted.model.name}
     fields |= {key: repeat(value) for key, value in (constants | fitted.model.parameters).items()}
+    priors = _zip_records(**subset.prior.get_parameters("0"))
     fields["prior"] = [
         {"kind": kind} | (parameters if kind == "conjugate" else {})
-        for kind, parameters in zip(kinds, _build_parameters(subset.prior, "0"), strict=True)
+        for kind, parameters in zip(kinds, priors, strict=True)
     ]
-    fields["posterior"] = repeat(None) if posterior is None else _build_parameters(posterior, "_n")
+    fields["posterior"] = (
+        repeat(None) if posterior is None else _zip_records(**posterior.get_parameters("_n"))
+    )
     return fields
-
-
-def _build_parameters(distribution: NormalInvChi2, suffix: str) -> list[Record]:
-    parameters = {
-        f"mu{suffix}": np.where(distribution.kappa > 0, distribution.location.high, np.nan),
-        f"kappa{suffix}": distribution.kappa,
-        f"nu{suffix}": distribution.nu,
-        f"sigma{suffix}": distribution.scale,
-    }
-    return _zip_records(**parameters)
 
 
 def _build_data(fitted: FittedGroups, groups: Groups) -> list[Record]:
@@ -325,7 +319,7 @@ def _build_batches(fit: Fit, rows: Ints) -> list[list[Record]]:
         mu=_build_estimates(means[is_selected]),
         statistics=_build_statistics(batches.statistics),
     )
-    records_by_row: dict[int, list[Record]] = {row: [] for row in rows.tolist()}
+    records_by_row = defaultdict(list)
     for row, record in zip(batches.group.tolist(), records, strict=True):
         records_by_row[row].append(record)
     return [records_by_row[row] for row in rows.tolist()]

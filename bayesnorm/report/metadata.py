@@ -65,12 +65,6 @@ def format_source_names(fitted: FittedGroups) -> str:
     return join_names(PurePath(name).name or name for name in _list_sources(fitted.groups))
 
 
-def format_unit_suffix(groups: Groups) -> str:
-    """Return a space and the unit if all `groups` have the same one, or else an empty string."""
-    units = set(groups.unit)
-    return f" {unit}" if len(units) == 1 and (unit := units.pop()) else ""
-
-
 def format_group_count(fitted: FittedGroups) -> str:
     """Return "4 groups", or "4 of 6 groups" if two more have no posterior."""
     total = format_count(len(fitted) + len(fitted.unfitted), "group")
@@ -167,12 +161,7 @@ def _describe_prior(fitted: FittedGroups) -> str:
         return f"weakly informative on sigma (scale {WEAK_PRIOR_SCALE:g}){scope}"
     if not prior.is_informative.any():
         return "noninformative" + _TAU_PRIOR_SUFFIXES[fitted.model.tau_prior]
-    parameters = {
-        "mu0": prior.location.high,
-        "kappa0": prior.kappa,
-        "nu0": prior.nu,
-        "sigma0": prior.scale,
-    }
+    parameters = prior.get_parameters("0")
     if any((column != column[0]).any() for column in parameters.values()):
         return "each group's earlier posterior"
     texts = [f"{name} {column[0]:.10g}" for name, column in parameters.items()]
@@ -205,7 +194,7 @@ def _describe_model(fitted: FittedGroups) -> Iterator[str]:
         yield f"{model.name}: {model.description}"
     if model.discounts_outliers:
         subject = "geometric_mean is exp(mu), the" if fitted.log else "mu is the"
-        yield f"{subject} {model.describe_location(fitted.log)}, which discounts outliers"
+        yield f"{subject} {fitted.location_name}, which discounts outliers"
 
 
 def _describe_exact_groups(fitted: FittedGroups) -> Iterator[str]:

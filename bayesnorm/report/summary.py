@@ -34,13 +34,11 @@ from bayesnorm.report.groups import (
     build_size_column,
     build_ucl_column,
     describe_classical_indices,
-    describe_location,
     describe_spec,
     format_sample_capability,
     format_tolerance_limits,
     format_utl_suffix,
     format_verdict_counts,
-    get_location_quantity,
     list_main_quantities,
     list_spec_quantities,
 )
@@ -49,7 +47,6 @@ from bayesnorm.report.metadata import (
     describe_methods,
     format_group_count,
     format_source_names,
-    format_unit_suffix,
 )
 from bayesnorm.verdicts import UNDECIDED
 
@@ -101,7 +98,7 @@ def _build_single_group_blocks(fit: Fit) -> Iterator[ReportBlock]:
     level = format_percent(fit.settings.level)
     yield _build_quantity_table(fit)
     if ar1_estimate := _format_ar1_estimate(fit):
-        yield (f"{AR1_PREFIX},", f"{get_location_quantity(fit)} is {ar1_estimate}.")
+        yield (f"{AR1_PREFIX},", f"{fit.fitted.location_quantity} is {ar1_estimate}.")
     if fit.spec is not None:
         names = list_spec_quantities(fit)
         rows = [create_formatter(fit, name) for name in names]
@@ -164,7 +161,7 @@ def _build_batch_table(fit: Fit) -> Iterator[ReportTable]:
 
 
 def _format_ar1_estimate(fit: Fit) -> str:
-    estimates = fit.if_autocorrelated.get(get_location_quantity(fit))
+    estimates = fit.if_autocorrelated.get(fit.fitted.location_quantity)
     if estimates is None or np.isnan(estimates.median[0]):
         return ""
     return EstimateFormatter(estimates).format_with_interval(fit.settings.level)
@@ -172,14 +169,16 @@ def _format_ar1_estimate(fit: Fit) -> str:
 
 def _describe_single_group(fit: Fit) -> Iterator[str]:
     level, groups = fit.settings.level, fit.fitted.groups
-    subjects = {get_location_quantity(fit): describe_location(fit)}
+    subjects = {fit.fitted.location_quantity: fit.fitted.location_name}
     if "arithmetic_mean" in fit.quantities:
         subjects["arithmetic_mean"] = "arithmetic mean"
     if groups.column[0]:
         subjects[fit.main_location] += f" of {quote_text(groups.column[0])}"
     for name in dict.fromkeys([fit.main_location, *subjects]):
         formatter = create_formatter(fit, name)
-        estimate = formatter.format_with_interval(level, format_unit_suffix(groups))
+        estimate = formatter.format_with_interval(
+            level, f" {groups.unit[0]}" if groups.unit[0] else ""
+        )
         yield f"The {subjects[name]} is {estimate}."
         if name != "arithmetic_mean" and (ar1_estimate := _format_ar1_estimate(fit)):
             yield f"{AR1_PREFIX}, it is {ar1_estimate}."

@@ -185,8 +185,7 @@ def _build_suite_chart(comparison: Comparison) -> Chart:
         title += f" (the {len(selected)} clearest changes of {len(comparison):,})"
     axis = titles.make_data_axis(comparison)
     if fitted.log:  # Each row is relative to its baseline, so that all can share an axis.
-        location = fitted.model.describe_location(True)
-        axis = Axis(f"{axis.title} / {location} of {baseline}", is_log=True)
+        axis = Axis(f"{axis.title} / {fitted.location_name} of {baseline}", is_log=True)
     styles = (
         ValueStyle(0.6, "baseline_values", "baseline_bars", label=baseline),
         ValueStyle(0.6, "small_values", label=other),
@@ -284,9 +283,8 @@ def _build_change_column(
 
 
 def _make_change_axis(comparison: Comparison, other: str, baseline: str) -> Axis:
-    fitted = comparison.fitted
-    location = fitted.model.describe_location(fitted.log)
-    if fitted.log:
+    location = comparison.fitted.location_name
+    if comparison.fitted.log:
         return Axis(f"ratio of {location}s, {other} / {baseline}", is_log=True)
     name = f"difference of {location}s"
     if comparison.method == "paired":

@@ -51,7 +51,7 @@ def to_model_scale(value: DoubleFloat | Floats | float | Decimal, log: bool) -> 
 def list_thresholds(result: Result, axis: str, unit: str | None) -> list[Limit]:
     """Return the bounds of the statements on the quantities of `axis`, converted to `unit`."""
     limits = {}
-    for statement in (*result.settings.prob, *result.settings.require):
+    for statement in result.settings.statements:
         for sign, bound in ((">", statement.lower), ("<", statement.upper)):
             if bound is not None and statement.traits.axis == axis:
                 log = result.fitted.log and not statement.traits.is_on_model_scale

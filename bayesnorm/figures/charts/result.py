@@ -140,9 +140,7 @@ class _GroupPlot:
         thresholds = limits.list_thresholds(fit, "value", fit.units[row])
         self.limits = [*self.spec_limits.values(), *thresholds]
         is_arithmetic = fit.main_location == "arithmetic_mean"
-        self.location_name = (
-            "arithmetic mean" if is_arithmetic else fit.fitted.model.describe_location(True)
-        )
+        self.location_name = "arithmetic mean" if is_arithmetic else fit.fitted.location_name
         self.extra_intervals = _list_extra_intervals(fit, row)
 
     def fit_axis(self, axis: Axis) -> Axis:
@@ -223,9 +221,7 @@ def _list_extra_intervals(fit: Fit, row: int) -> list[tuple[Role, DoubleFloat | 
     ar1 = fit.if_autocorrelated.get("mu")
     if ar1 is not None and not np.isnan(ar1.median[row]):
         ends = np.array([ar1.eti_lower[row], ar1.eti_upper[row]])
-        label = (
-            f"the {fit.fitted.model.describe_location(fit.fitted.log)}'s interval if autocorrelated"
-        )
+        label = f"the {fit.fitted.location_name}'s interval if autocorrelated"
         extra_intervals.append(("ar1_interval", ends, label))
     if (tolerance := fit.tolerance_limits) and (coverage := fit.settings.coverage):
         ends = np.array([tolerance.interval_lower[row], tolerance.interval_upper[row]])

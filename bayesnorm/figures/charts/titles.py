@@ -60,7 +60,7 @@ def make_quantity_axis(result: Result, quantity: str) -> Axis:
 def format_mu_label(result: Result, log_name: str = "") -> str:
     """Return the legend entry of the interval of μ. Under `log`, `log_name` renames exp(μ)."""
     fitted = result.fitted
-    name = f"the {log_name or fitted.model.describe_location(True)}" if fitted.log else "μ"
+    name = f"the {log_name or fitted.location_name}" if fitted.log else "μ"
     return f"{format_percent(result.settings.level)} interval of {name}"
 
 
