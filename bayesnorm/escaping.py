@@ -28,10 +28,9 @@ def truncate_label(text: str, limit: int) -> str:
 
 def shorten_labels(labels: Sequence[str], limit: int) -> list[str]:
     """Shorten `labels` to `limit` characters, eliding the words that they share first."""
-    truncated = [truncate_label(label, limit) for label in labels]
     if len(labels) > 1 and max(map(len, labels)) > limit:
         labels = _elide_shared_words(labels)
-        truncated = [truncate_label(label, limit) for label in labels]
+    truncated = [truncate_label(label, limit) for label in labels]
     indices_by_text = defaultdict(list)
     for index, text in enumerate(truncated):
         indices_by_text[text].append(index)

@@ -1,6 +1,5 @@
 """Each group's moments and shape statistics."""
 
-import threading
 from typing import Self
 
 import numpy as np
@@ -14,19 +13,6 @@ from bayesnorm.data.shape_statistics import (
 )
 from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, Segments, array_dataclass
 from bayesnorm.numerics.double_float import DoubleFloat
-
-# Allocating the buffers anew for each block would take longer than the arithmetic on them.
-_MAX_REUSED_BUFFER_SIZE = 1 << 18
-_thread_state = threading.local()
-
-
-def _get_buffers(size: int) -> Floats:
-    """Return two uninitialized arrays of `size`, which the next call on this thread reuses."""
-    if size > _MAX_REUSED_BUFFER_SIZE:
-        return np.empty((2, size))
-    if not hasattr(_thread_state, "buffers"):
-        _thread_state.buffers = np.empty((2, _MAX_REUSED_BUFFER_SIZE))
-    return np.asarray(_thread_state.buffers[:, :size])
 
 
 @array_dataclass
@@ -46,7 +32,7 @@ class SampleStatistics(ColumnarRecord):
         """
         n = segments.lengths.astype(float)
         origin = choose_origin(values, segments.sum(values) / n, segments)
-        d, squares = _get_buffers(len(values))
+        d, squares = np.empty((2, len(values)))
         np.subtract(values, segments.broadcast(origin), out=d)
         if residuals is not None:
             d += residuals
