@@ -29,7 +29,7 @@ from bayesnorm.posterior.models import select_model
 from bayesnorm.posterior.normal import NormalInvChi2
 from bayesnorm.posterior.protocol import Distribution, Posterior
 from bayesnorm.statements import Statement, parse_statement
-from bayesnorm.verdicts import FAILED, combine_verdicts
+from bayesnorm.verdicts import FAILED
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -214,15 +214,11 @@ class Comparison(Result):
             parts = contrasts.compare_refitted(subset.fitted, refit(subset.fitted), group_pairs)
             yield from ((rows[part], quantities) for part, quantities in parts)
 
-    @cached_property
-    def verdicts(self) -> Texts | None:
-        """Each row's verdict over all requirements on it and on its two groups."""
-        sides = (self.baselines, self.others)
-        answers = self.answers + [
-            answer[side] for answer in self.group_fit.answers for side in sides
-        ]
-        verdicts = [answer.verdicts for answer in answers if answer.verdicts is not None]
-        return combine_verdicts(verdicts) if verdicts else None
+    @property
+    def row_answers(self) -> list[Answer]:
+        """Those on the comparison, then those on the other group, then those on the baseline."""
+        sides = (self.others, self.baselines)
+        return self.answers + [answer[side] for side in sides for answer in self.group_fit.answers]
 
     def measure_bound_violations(self) -> Iterator[Floats]:
         """Yield, for each statement, how far the median of each failed row is beyond a bound."""

@@ -28,7 +28,6 @@ from bayesnorm.numerics.arrays import Floats, Ints, Mask, Texts, array_dataclass
 from bayesnorm.options.keywords import parse_keyword
 from bayesnorm.posterior.log_scale import generate_reported_draws
 from bayesnorm.posterior.protocol import Distribution, Estimates
-from bayesnorm.verdicts import combine_verdicts
 
 # What only some options need is imported where it is used: start-up is most of a small run.
 if TYPE_CHECKING:
@@ -162,12 +161,6 @@ class Fit(Result):
         return replace(batches, group=rows[batches.group]), means.compute_estimates(
             self.settings.level
         )
-
-    @cached_property
-    def verdicts(self) -> Texts | None:
-        """Each row's verdict on all requirements together; None without requirements."""
-        columns = [answer.verdicts for answer in self.answers if answer.verdicts is not None]
-        return combine_verdicts(columns) if columns else None
 
     @property
     def main_location(self) -> str:

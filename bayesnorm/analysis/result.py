@@ -41,6 +41,7 @@ from bayesnorm.posterior.protocol import Distribution, Estimates
 from bayesnorm.quantities import OPTIONAL_QUANTITIES, SPEC_QUANTITIES
 from bayesnorm.report.export import export_notebook_html, export_result
 from bayesnorm.statements import Statement, parse_statement
+from bayesnorm.verdicts import combine_verdicts
 
 if TYPE_CHECKING:
     from bayesnorm.analysis.comparison import Comparison
@@ -166,6 +167,17 @@ class Result(ABC):
             for statement in statements
             if statement.quantity in self.quantities
         ]
+
+    @property
+    def row_answers(self) -> list[Answer]:
+        """All the answers that bear on each row's verdict."""
+        return self.answers
+
+    @cached_property
+    def verdicts(self) -> Texts | None:
+        """Each row's verdict on all requirements together; None without requirements."""
+        columns = [answer.verdicts for answer in self.row_answers if answer.verdicts is not None]
+        return combine_verdicts(columns) if columns else None
 
     @property
     def checks_assumptions(self) -> bool:

@@ -12,7 +12,6 @@ import numpy as np
 
 from bayesnorm.analysis.fitted_groups import FittedGroups, Prior, fit_groups
 from bayesnorm.analysis.requirements import Answer, evaluate_statement
-from bayesnorm.data.dataset import Dataset
 from bayesnorm.diagnostics.alternatives import compute_lognormal_log_ratio, has_batch_effect
 from bayesnorm.diagnostics.misfits import has_drift
 from bayesnorm.errors import format_option, quote_text, select_wording
@@ -257,12 +256,8 @@ def _allows_batches(column: str, fitted: FittedGroups) -> Mask:
 
 
 def _refit_batches(column: str, fitted: FittedGroups) -> FittedGroups:
-    return refit_groups(
-        fitted,
-        load_model("batches"),
-        _allows_batches(column, fitted),
-        lambda data: replace(data, batches=data.label_runs[column]),
-    )
+    batched = replace(fitted, data=replace(fitted.data, batches=fitted.data.label_runs[column]))
+    return refit_groups(batched, load_model("batches"), _allows_batches(column, fitted))
 
 
 def _refit_lognormal(fitted: FittedGroups) -> FittedGroups:
@@ -290,14 +285,10 @@ def _refit_lognormal(fitted: FittedGroups) -> FittedGroups:
     return fit_groups(data, fitted.model, Prior(log_prior))
 
 
-def refit_groups(
-    fitted: FittedGroups,
-    model: Model,
-    is_eligible: Mask,
-    transform: Callable[[Dataset], Dataset] = lambda data: data,
-) -> FittedGroups:
+def refit_groups(fitted: FittedGroups, model: Model, is_eligible: Mask) -> FittedGroups:
     """Fit `model` to the eligible groups. The result's `group_indices` are rows of `fitted`."""
     rows = np.flatnonzero(is_eligible)
-    refitted = fit_groups(transform(fitted[rows].extract_dataset()), model)
-    data = transform(fitted.extract_dataset())
-    return replace(refitted, data=data, group_indices=rows[refitted.group_indices])
+    refitted = fit_groups(fitted[rows].extract_dataset(), model)
+    return replace(
+        refitted, data=fitted.extract_dataset(), group_indices=rows[refitted.group_indices]
+    )

@@ -102,7 +102,7 @@ def _build_comparison_tables(comparison: Comparison) -> list[CsvColumns]:
     if comparison.paired_fit is not None:
         warning_sources.append((comparison.paired_fit, np.arange(len(comparison))))
     columns["warnings"] = _join_warning_codes(warning_sources)
-    verdicts = _build_verdict_columns(answers + [answer[baselines] for answer in fit.answers])
+    verdicts = _build_verdict_columns(comparison.row_answers)
     columns |= _build_model_columns(fit.fitted, others) | verdicts
     names = filter(fit.quantities.__contains__, (*SPEC_QUANTITIES, *OPTIONAL_QUANTITIES))
     columns |= _flatten_records({name: fit.estimates[name][others] for name in names})
