@@ -1,7 +1,7 @@
 """What each command does with its result: the files, standard output and standard error."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from bayesnorm.analysis.requirements import format_unmet_requirements
 from bayesnorm.analysis.result import Result
 from bayesnorm.appearance import FIGURES, IMAGE_FORMATS
 from bayesnorm.cli.console import Console
-from bayesnorm.cli.output_directory import OutputFile, get_file_version, write_files
+from bayesnorm.cli.output_directory import OutputFiles, get_file_version, write_files
 from bayesnorm.errors import Refusal, format_names
 from bayesnorm.options.schema import Settings
 from bayesnorm.posterior.models import select_model
@@ -62,7 +62,7 @@ class CommandRunner:
             from bayesnorm.figures.catalog import build_main_chart
 
             figure = self._render_files({command: build_main_chart(result)}, result)
-            self._write_files([*figure, (f"{command}.json", export_json(result))], stdout)
+            self._write_files(figure | {f"{command}.json": export_json(result)}, stdout)
             stdout = ()
         return self._report_outcome(result, stdout)
 
@@ -73,11 +73,9 @@ class CommandRunner:
         draws = export_draws(fit.fitted, fit.iterate_draws(count, fit.seed), count)
         if self.settings.out == "-":
             return self._report_outcome(fit, draws)
-        figures = self._render_posterior(fit) if with_figures else []
+        figures = self._render_posterior(fit) if with_figures else {}
         stdout = export_result(fit, self.settings.format, self.render)
-        self._write_files(
-            [*figures, ("draws.csv", draws), ("summary.json", export_json(fit))], stdout
-        )
+        self._write_files(figures | {"draws.csv": draws, "summary.json": export_json(fit)}, stdout)
         self._note_stale_figures(fit)
         return self._report_outcome(fit, ())
 
@@ -114,20 +112,20 @@ class CommandRunner:
         size = sum(os.path.getsize(path) for path in settings.data if os.path.isfile(path))
         return size < _LARGE_FILE_BYTES or not select_model(settings).is_conjugate
 
-    def _render_posterior(self, fit: Fit) -> list[OutputFile]:
+    def _render_posterior(self, fit: Fit) -> OutputFiles:
         from bayesnorm.figures.catalog import build_fit_charts
 
         return self._render_files(build_fit_charts(fit, self.settings.figure), fit)
 
-    def _render_files(self, charts: Mapping[str, "Chart"], result: Result) -> list[OutputFile]:
+    def _render_files(self, charts: Mapping[str, "Chart"], result: Result) -> OutputFiles:
         assert self.render is not None
         images = self.render(charts, self.settings.image_format, result.settings.dpi)
-        return [(name, [image]) for name, image in images.items()]
+        return {name: [image] for name, image in images.items()}
 
-    def _write_files(self, files: Sequence[OutputFile], stdout: Chunks = ()) -> None:
+    def _write_files(self, files: OutputFiles, stdout: Chunks = ()) -> None:
         """Write `files` and print `stdout`. A failure to print leaves earlier outputs unchanged."""
         settings, prior_path = self.settings, str(self.settings.prior_from)
-        targets = {os.path.realpath(settings.output_directory / name) for name, _ in files}
+        targets = {os.path.realpath(settings.output_directory / name) for name in files}
         is_update = os.path.realpath(prior_path) in targets
 
         def require_unchanged_prior() -> None:
@@ -138,14 +136,14 @@ class CommandRunner:
                 )
 
         inputs = (*settings.data, *filter(None, [settings.config]))
-        names = write_files(
+        write_files(
             settings.output_directory,
             files,
             inputs,
             require_unchanged_prior,
             partial(self.console.print_result, stdout),
         )
-        listing = ", ".join(names) if len(names) <= _MAX_NAMED_FILES else f"{len(names)} files"
+        listing = ", ".join(files) if len(files) <= _MAX_NAMED_FILES else f"{len(files)} files"
         self.console.add_note(f"wrote {listing} in {settings.output_directory}")
 
     def _note_stale_figures(self, fit: Fit) -> None:

@@ -14,7 +14,7 @@ from bayesnorm.errors import Refusal
 _STAGING_PREFIX = ".bayesnorm-"
 _STAGING_ID_BYTES = 6
 
-OutputFile = tuple[str, Iterable[bytes]]  # a name, and the content in chunks
+OutputFiles = dict[str, Iterable[bytes]]  # the content in chunks, by file name
 
 
 def require_writable(directory: Path) -> None:
@@ -39,29 +39,27 @@ def get_file_version(path: str | Path) -> tuple[int, int] | None:
 
 def write_files(
     directory: Path,
-    files: Iterable[OutputFile],
+    files: OutputFiles,
     inputs: Sequence[str],
     before_replacing: Callable[[], None],
     after_replacing: Callable[[], None],
-) -> list[str]:
-    """Write `files` into `directory` in order, overwriting none of `inputs`. Return their names.
+) -> None:
+    """Write `files` into `directory` in order, overwriting none of `inputs`.
 
     The two functions run while no other run can replace a file. If either raises, the earlier
     files remain.
     """
-    names = []
     try:
         with _open_staging_directory(directory) as staging:
-            for name, chunks in files:
+            for name, chunks in files.items():
                 _require_replaceable(directory / name, inputs)
                 with open(staging / name, "wb") as file:
                     _copy_permissions(directory / name, staging / name)
                     file.writelines(chunks)
-                names.append(name)
             with _lock_directory(directory), ExitStack() as rollback:
                 before_replacing()
                 with _intercept_signals(None):
-                    _replace_files(names, staging, directory, rollback)
+                    _replace_files(files, staging, directory, rollback)
                 after_replacing()
                 rollback.pop_all()
     except (OSError, UnicodeError) as error:
@@ -71,7 +69,6 @@ def write_files(
         raise Refusal(
             f"cannot write into {directory}: {reason}. Earlier outputs are unchanged."
         ) from None
-    return names
 
 
 def _copy_permissions(target: Path, staged: Path) -> None:
@@ -86,7 +83,7 @@ def _copy_permissions(target: Path, staged: Path) -> None:
 
 
 def _replace_files(
-    names: Sequence[str], staging: Path, directory: Path, rollback: ExitStack
+    names: Iterable[str], staging: Path, directory: Path, rollback: ExitStack
 ) -> None:
     """Move the staged files into place. One may fail, as an open one does on Windows."""
     for name in names:
