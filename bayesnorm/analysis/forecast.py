@@ -151,7 +151,7 @@ class Forecast:
         if not result.is_comparison:
             return build_quantities(fitted, resolve_spec_limits(fitted, settings))
         if is_paired:
-            return compare_pairs(fitted, fitted.log)
+            return compare_pairs(fitted, result.fitted.log)
         quantities = compare_groups(fitted, rows[0], rows[1], settings.equal_variance)
         if not m or settings.equal_variance:
             return quantities

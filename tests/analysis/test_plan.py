@@ -163,3 +163,11 @@ def test_a_group_without_a_plan_is_named_beside_the_answer():
 def test_a_fit_is_planned_as_its_data():
     expected = bayesnorm.plan(DEMO_VALUES, margin=5).outcome
     assert bayesnorm.plan(bayesnorm.fit(DEMO_VALUES), margin=5).outcome == expected
+
+
+def test_paired_plan_on_the_log_scale_equals_that_of_the_log_differences():
+    before = np.array([10.2, 14.1, 9.7, 20.3, 12.8, 17.5])
+    after = before * [1.1, 1.02, 1.13, 0.99, 1.08, 1.12]
+    paired = bayesnorm.plan(before, after, paired=True, log=True, require="ratio < 1.1", seed=0)
+    single = bayesnorm.plan(np.log(after / before), require=f"mu < {np.log(1.1)}", seed=0)
+    assert paired.additional_n == single.additional_n > 0
