@@ -60,7 +60,7 @@ def _maximize_censored_likelihood(
         mu, sigma = mu + shift, np.sqrt(squares / total - shift**2)
     z = limits.side * (positions - mu[group]) / sigma[group]
     log_density = -n * np.log(sigma) - (n - 1 + n * mu**2) / (2 * sigma**2)
-    return np.asarray(log_density + sum_limits(special.log_ndtr(-z)))
+    return log_density + sum_limits(special.log_ndtr(-z))
 
 
 def has_batch_effect(fitted: "FittedGroups", column: str) -> Mask:

@@ -57,7 +57,7 @@ def has_outlier(statistics: SampleStatistics, sd_factor: Floats | float = 1) -> 
     )
     z = distance / statistics.sd
     is_large = (z**2 > _MIN_OUTLIER_VARIANCE_PROPORTION * statistics.n) | (z > _EXTREME_OUTLIER_Z)
-    return np.asarray((p_value < OUTLIER_LEVEL) & is_large & (statistics.sd > 0))
+    return (p_value < OUTLIER_LEVEL) & is_large & (statistics.sd > 0)
 
 
 def is_skewed(statistics: SampleStatistics) -> Mask:

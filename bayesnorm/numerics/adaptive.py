@@ -190,7 +190,7 @@ def _find_inaccurate_panels(
         for padding in ((0, 1), (1, 0)):
             log_max = np.pad(log_height, padding)
             is_split |= exceeds_tolerance(np.pad(jump, padding), log_max, log_max + log_gap)
-    return np.asarray(is_split & (panel_count < _MAX_PANEL_COUNT))
+    return is_split & (panel_count < _MAX_PANEL_COUNT)
 
 
 def _extend_range(

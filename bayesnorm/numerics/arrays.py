@@ -137,7 +137,7 @@ def make_sort_keys(row: Ints, value: Floats) -> Floats:
 
     `np.searchsorted` has no form for two keys, and `np.lexsort` is slow on nearly sorted input.
     """
-    return np.asarray(row + 1j * value)
+    return row + 1j * value
 
 
 def make_texts(items: Sequence[str | None]) -> Texts:

@@ -141,7 +141,7 @@ class Density:
         def evaluate_chunk(rows: Ints, x: Floats) -> Floats:
             panel, t, u = self._find_panels(rows, x)
             slope = evaluate_derivative(self.coefficients[:, panel], t) / self._half_length[panel]
-            return np.asarray((slope - np.tanh(u)) / self.estimate[rows].to_x(u)[1])
+            return (slope - np.tanh(u)) / self.estimate[rows].to_x(u)[1]
 
         return map_chunks(evaluate_chunk, rows, x)
 

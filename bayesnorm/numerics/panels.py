@@ -134,7 +134,7 @@ class Panels(ColumnarRecord):
 
 def make_nodes(left: Floats, right: Floats) -> Floats:
     """Return the Gauss-Legendre nodes of each interval, along a new first axis."""
-    return np.asarray((left + right) / 2 + np.multiply.outer(NODES, (right - left) / 2))
+    return (left + right) / 2 + np.multiply.outer(NODES, (right - left) / 2)
 
 
 def _estimate_interpolation_error(values: Floats) -> Floats:

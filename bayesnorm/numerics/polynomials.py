@@ -22,7 +22,7 @@ _DISTANCE_BRACKET = (-0.01, 2.01)
 def interpolate_nodes(values: Floats) -> Floats:
     """Return the coefficients of the polynomials that have `values` at the nodes."""
     # In this order the large entries of the first matrix multiply only small coefficients.
-    return np.asarray(_LEGENDRE_TO_POWERS @ (VALUES_TO_LEGENDRE @ values))
+    return _LEGENDRE_TO_POWERS @ (VALUES_TO_LEGENDRE @ values)
 
 
 def evaluate_polynomial(coefficients: Floats, t: Floats) -> Floats:
@@ -41,7 +41,7 @@ def evaluate_derivative(coefficients: Floats, t: Floats) -> Floats:
 def integrate_to_edge(coefficients: Floats, t: Floats, side: Ints) -> Floats:
     """Return ∫ exp P between `t` and `side`, which is −1 or 1."""
     values = np.exp(evaluate_polynomial(coefficients, make_nodes(t, side.astype(float))))
-    return np.asarray(WEIGHTS @ values * (1 - side * t) / 2)
+    return WEIGHTS @ values * (1 - side * t) / 2
 
 
 def compute_cell_masses(coefficients: Floats) -> Floats:

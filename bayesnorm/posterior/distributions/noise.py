@@ -108,4 +108,4 @@ def _integrate_narrow(z: Floats, h: Floats, df: float) -> Floats:
         series = 1 + h2 / 6 * (z2 - 1 + h2 / 20 * ((z2 - 6) * z2 + 3))
         return np.asarray(np.log(series * h * np.sqrt(2 / np.pi)) - z2 / 2)
     logs = StudentT(np.array([df])).log_pdf(z[..., None] + h[..., None] * _NODES)
-    return np.asarray(logs[..., 1] + np.log(h * (np.exp(logs - logs[..., 1:2]) @ _WEIGHTS)))
+    return logs[..., 1] + np.log(h * (np.exp(logs - logs[..., 1:2]) @ _WEIGHTS))

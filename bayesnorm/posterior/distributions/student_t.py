@@ -89,7 +89,7 @@ class StudentT(SymmetricDistribution):
         z = np.where(np.isinf(z), np.exp(log_z), z)
         # One Newton step restores the digits that stdtrit loses at some ν.
         step = (self.sf(z) - tail) / np.exp(self.log_pdf(z))
-        return np.asarray(z + np.where(np.isfinite(step), step, 0.0))
+        return z + np.where(np.isfinite(step), step, 0.0)
 
     def compute_half_width(self, level: float) -> Floats:
         def solve_distinct(nu: Floats) -> Floats:

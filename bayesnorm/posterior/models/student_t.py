@@ -62,7 +62,7 @@ def find_mode_range(values: WeightedValues, df: float, margin: Floats) -> Floats
     n = values.segments.sum(values.weight)
     offset = 1 + 2 * np.sqrt(n) / df / df + margin
     indices = [values.find_rank(n / 2 - offset), values.find_rank(n / 2 + offset)]
-    return np.asarray(values.value[indices])
+    return values.value[indices]
 
 
 def compute_min_sigma(
