@@ -40,7 +40,7 @@ _SYMBOLS: dict[str, tuple[str, Fraction]] = {
 }
 _SYMBOLS |= {f"{prefix}iB": ("B", Fraction(1024**power)) for power, prefix in enumerate("KMGT", 1)}
 _SYMBOLS |= {"min": ("s", Fraction(60)), "h": ("s", Fraction(3600)), "day": ("s", Fraction(86400))}
-_SYMBOLS |= {"KB": _SYMBOLS["kB"]}
+_SYMBOLS["KB"] = _SYMBOLS["kB"]
 _SPELLINGS = {
     "ns": "nanosecond nsec",
     "us": "microsecond usec",
@@ -105,8 +105,6 @@ def _convert_with_pint(unit: str, target: str) -> Fraction | None:
     source, destination = _parse_with_pint(unit), _parse_with_pint(target)
     if source is None or destination is None:
         return None
-    if source == destination:
-        return Fraction(1)
     # Root units tell apart what Pint calls dimensionless: bytes, degrees and percentages.
     registry = _load_registry()
     if registry.get_root_units(source)[1] != registry.get_root_units(destination)[1]:

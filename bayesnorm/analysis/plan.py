@@ -1,6 +1,6 @@
 """The result of `plan`: a fit or a comparison, with a forecast for each row."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 
 import numpy as np
@@ -12,12 +12,13 @@ from bayesnorm.analysis.forecast import Forecast, Outcome, list_goals
 from bayesnorm.analysis.requirements import UnmetRequirement
 from bayesnorm.analysis.result import Result
 from bayesnorm.errors import Refusal, format_command, format_option
+from bayesnorm.numerics.arrays import array_dataclass
 from bayesnorm.parallel import map_in_threads
 
 _MAX_ROWS = 1000
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@array_dataclass
 class Plan(Result):
     """How many more values, for each group, will probably decide the requirements.
 
@@ -86,12 +87,12 @@ class Plan(Result):
         return 0
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@array_dataclass
 class FitPlan(Plan, Fit):
     """The plan for the groups of a fit."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@array_dataclass
 class ComparisonPlan(Plan, Comparison):
     """The plan for the rows of a comparison."""
 

@@ -10,11 +10,19 @@ import numpy as np
 from bayesnorm.data.history import BatchHistory, Prefixes
 from bayesnorm.data.sketch import Sketch
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Mask, Texts, make_texts
+from bayesnorm.numerics.arrays import (
+    ColumnarRecord,
+    Floats,
+    Ints,
+    Mask,
+    Texts,
+    array_dataclass,
+    make_texts,
+)
 from bayesnorm.numerics.double_float import DoubleFloat
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Groups(ColumnarRecord):
     """A row for each group. Ungrouped data are one group."""
 
@@ -79,7 +87,7 @@ class Groups(ColumnarRecord):
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Observations(ColumnarRecord):
     """Recorded values and censoring limits in the data's units, even on the log scale, by group.
 
@@ -96,7 +104,7 @@ class Observations(ColumnarRecord):
         return self[np.argsort(self.group, kind="stable")]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Batches(ColumnarRecord):
     """The batches that hold values, in order of group and then of first appearance."""
 
@@ -111,14 +119,14 @@ class Batches(ColumnarRecord):
         return cls(group, label, statistics, SampleStatistics.create_empty(len(group)))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class KnownErrorBatches(Batches):
     """Batches of one value each, which is an estimate with a known standard error."""
 
     standard_error: Floats
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class CandidateBatches(Batches):
     """The batches that an unused column would give."""
 
@@ -183,7 +191,7 @@ class Provenance:
     process_status: ProcessStatus = field(default_factory=ProcessStatus)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Dataset:
     """All that is kept of a command's sources."""
 
@@ -225,7 +233,7 @@ class Dataset:
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class PairedData:
     """Series whose values pair up. Each set has a baseline, and keeps only complete rows."""
 

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from bayesnorm.errors import LineError, Refusal, format_option, quote_text
+from bayesnorm.errors import Refusal, format_option, quote_text
 from bayesnorm.numerics.arrays import Floats, Ints, Mask, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.inference.columns import ColumnCondition
@@ -27,7 +27,7 @@ from bayesnorm.reading.parsing.numbers import (
     parse_numbers,
 )
 from bayesnorm.reading.parsing.residuals import compute_float_residuals
-from bayesnorm.reading.table import Mixed, RecordBatch
+from bayesnorm.reading.table import Mixed, RecordBatch, refuse_rows
 
 _CENSORING_SIGNS = {-1: "^(?:<=?|≤)$", 1: "^(?:>=?|≥)$"}
 
@@ -127,9 +127,9 @@ def parse_batch(records: RecordBatch, plan: ReadPlan, is_exact: bool) -> ParsedB
         [(_, index)] = roles.limits["se"]
         errors = numbers[cast(int, index)][kept]
         is_valid = (errors.values > 0) & (errors.get_sides() == 0) | np.isnan(values[0].values)
-        if not is_valid.all():
-            problem = "the standard error must be a number above 0. Correct the row."
-            raise LineError(batch.lines[np.argmin(is_valid)], problem)
+        refuse_rows(
+            ~is_valid, batch.lines, "the standard error must be a number above 0. Correct the row."
+        )
         batch = replace(batch, standard_errors=errors.values)
     return ParsedBatch(records, numbers, kept, batch)
 
@@ -164,6 +164,7 @@ def _test_condition(
         labels, codes = parse_column_labels(records, plan, index)
         return condition.test_labels(labels)[codes]
     cells = records.cells[index]
+    number_format = plan.formats.get(index, NumberFormat())
     if not isinstance(cells, Mixed) and cells.type == pa.float32():
         values = arrow.to_floats(cells.cast(pa.string()))  # so that 0.1 equals 0.1
     elif index in numbers:
@@ -174,10 +175,10 @@ def _test_condition(
             )
         values = numbers[index].values
     elif isinstance(cells, Mixed) or not pa.types.is_string(cells.type):
-        values = parse_numbers(cells, plan.formats.get(index, NumberFormat())).values
+        values = parse_numbers(cells, number_format).values
     else:
         labels, codes = encode_trimmed_cells(cells)
-        values = parse_numbers(labels, plan.formats.get(index, NumberFormat())).values[codes]
+        values = parse_numbers(labels, number_format).values[codes]
     return condition.test_numbers(values) | (np.isinf(values) & condition.is_ordering)
 
 
@@ -221,11 +222,11 @@ def _substitute_limits(
     unit = plan.formats[index].unit
     limits = numbers[term].values if isinstance(term, int) else float(term.convert_to(unit))
     values = np.where(is_censored, limits, column.values)
-    if (is_absent := (is_censored & np.isnan(values))[kept]).any():
-        raise LineError(
-            records.lines[kept][np.argmax(is_absent)],
-            "the value is censored, but its detection limit is missing. Enter it.",
-        )
+    refuse_rows(
+        (is_censored & np.isnan(values))[kept],
+        records.lines[kept],
+        "the value is censored, but its detection limit is missing. Enter it.",
+    )
     residuals = column.residuals
     if residuals is not None:
         residuals = np.where(is_censored, compute_float_residuals(values), residuals)
@@ -249,28 +250,26 @@ def _apply_censoring(
     for flag in plan.roles.flags:
         if flag.value_index == index and flag.is_unambiguous:
             labels, codes = encode_trimmed_cells(records.cells[flag.index])
-            signs = {
-                side: arrow.match_regex(labels, pattern)
-                for side, pattern in _CENSORING_SIGNS.items()
-            }
-            marks += [(side, is_sign[codes]) for side, is_sign in signs.items() if is_sign.any()]
+            for side, pattern in _CENSORING_SIGNS.items():
+                if (is_sign := arrow.match_regex(labels, pattern)).any():
+                    marks.append((side, is_sign[codes]))
     column = numbers[index][kept]
     lines = records.lines[kept]
     for side, is_marked in marks:
         is_censored = is_marked[kept]
         sides = column.get_sides()
-        if (is_absent := is_censored & np.isnan(column.values)).any():
-            raise LineError(
-                lines[np.argmax(is_absent)],
-                "the value is marked as censored, but is missing. Write its limit as the value, or "
-                f"give {format_option('detection_limit')}.",
-            )
-        if (is_conflict := is_censored & (sides == -side)).any():
-            raise LineError(
-                lines[np.argmax(is_conflict)],
-                "the value is marked as both left- and right-censored. Correct the row or the "
-                "conditions.",
-            )
+        refuse_rows(
+            is_censored & np.isnan(column.values),
+            lines,
+            "the value is marked as censored, but is missing. Write its limit as the value, or "
+            f"give {format_option('detection_limit')}.",
+        )
+        refuse_rows(
+            is_censored & (sides == -side),
+            lines,
+            "the value is marked as both left- and right-censored. Correct the row or the "
+            "conditions.",
+        )
         if is_censored.any():
             column = replace(column, sides=np.where(is_censored, side, sides).astype(np.int8))
     return column

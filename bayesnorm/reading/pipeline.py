@@ -22,17 +22,12 @@ from bayesnorm.reading.aggregation.pairs import build_paired_data
 from bayesnorm.reading.aggregation.series import SeriesSpool
 from bayesnorm.reading.formats.dispatch import open_table
 from bayesnorm.reading.formats.process_status import check_process_statuses
-from bayesnorm.reading.inference.columns import parse_conditions
+from bayesnorm.reading.inference.columns import list_tested_columns
 from bayesnorm.reading.inference.plan import infer_plan
 from bayesnorm.reading.options import NamedData, ReadOptions
 from bayesnorm.reading.parsing.cells import NUMERIC_KINDS, parse_cell
 from bayesnorm.reading.scan import TableScan
-from bayesnorm.reading.table import (
-    Schema,
-    TableReader,
-    TemporaryDiskError,
-    guard_temporary_disk,
-)
+from bayesnorm.reading.table import Schema, TableReader, TemporaryDiskError, guard_temporary_disk
 from bayesnorm.reading.validation.units import align_units
 from bayesnorm.reporter import StatusReporter
 
@@ -88,7 +83,12 @@ def _read_sources(
     statuses = [
         (format_source_name(result.name), result.plan.schema.process_status) for result in results
     ]
-    notes = list(check_process_statuses(statuses, options.is_gate))
+    notes = check_process_statuses(statuses, options.is_gate)
+    if options.is_gate and any(result.plan.schema.is_one_process for result in results):
+        notes.append(
+            "each file holds the runs of one process, so the verdict ignores the variation between "
+            "processes. Run the tool several times, and give a directory of outputs for each file."
+        )
     dataset = build_dataset(results)
     if options.is_comparison:
         require_common_unit(
@@ -105,8 +105,7 @@ def _read_sources(
 
 def _validate_options(options: ReadOptions, source_count: int) -> None:
     """Refuse bad options before a slow pipe is waited for."""
-    for option_name in ("where", "left_censored", "right_censored"):
-        parse_conditions(options, option_name)
+    list_tested_columns(options)
     has_several_columns = len(options.column) > 1 or options.all_columns
     if options.is_comparison and source_count == 1 and options.by and has_several_columns:
         raise BadUsage(

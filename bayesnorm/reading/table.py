@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from bayesnorm.data.dataset import ExcludedRange, ProcessStatus
 from bayesnorm.errors import LineError, Refusal
-from bayesnorm.numerics.arrays import Floats, Ints, Mask
+from bayesnorm.numerics.arrays import Floats, Ints, Mask, array_dataclass
 
 if TYPE_CHECKING:
     from bayesnorm.reading.parsing.cells import Cell, CellKind
@@ -83,6 +83,8 @@ class Schema:
         The text's encoding, if neither an option nor the bytes themselves establish it.
     has_summaries
         Whether the format holds n, mean and sd in place of values, as `stats` would state.
+    is_one_process
+        Whether the values are a benchmark tool's runs within a single process.
     zero_advice
         The advice for a value of 0 on the log scale.
     full_names
@@ -103,12 +105,13 @@ class Schema:
     notes: Sequence[str] = ()
     guessed_encoding: str | None = None
     has_summaries: bool = False
+    is_one_process: bool = False
     zero_advice: str = ""
     full_names: Mapping[str, str] = field(default_factory=dict)
     process_status: ProcessStatus = field(default_factory=ProcessStatus)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Mixed:
     """A column in which each cell has its own type, as in a sheet or in JSON."""
 
@@ -157,7 +160,7 @@ class Projection:
         return sorted({*self.numeric, *self.text, *self.optional})
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class RecordBatch:
     """Consecutive rows of the projected columns.
 
@@ -222,13 +225,18 @@ class TableReader(Protocol):
         return ErrorHint()
 
 
+def refuse_rows(is_invalid: Mask, lines: Ints, problem: str) -> None:
+    """Raise `LineError` with `problem` at the first of `lines` for which `is_invalid` holds."""
+    if is_invalid.any():
+        raise LineError(lines[is_invalid.argmax()], problem)
+
+
 class MalformedRowError(LineError):
     """A line that does not fit the table, and so may not belong to it."""
 
     def __init__(self, line: int, description: str, advice: str = "") -> None:
         super().__init__(line, f"{description} {advice}".strip())
         self.description = description
-        self.advice = advice
 
 
 class TemporaryDiskError(Refusal):

@@ -1,5 +1,6 @@
 """The statistics of unused columns whose labels may name batches."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -9,18 +10,24 @@ import pyarrow as pa
 
 from bayesnorm.data.dataset import CandidateBatches
 from bayesnorm.data.statistics import SampleStatistics
+from bayesnorm.errors import Refusal, format_option, quote_text
 from bayesnorm.numerics.arrays import Floats, Ints, Mask, Segments, argsort_codes, make_texts
 from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.reading import arrow
 from bayesnorm.reading.aggregation.moments import Aggregate, concatenate_groups
 from bayesnorm.reading.batch import ParsedBatch, ValueBatch
 from bayesnorm.reading.inference.plan import ReadPlan
+from bayesnorm.reading.inference.qualifiers import has_common_units
 from bayesnorm.reading.parsing.labels import Keys, encode_trimmed_cells, format_cells
 
 _MIN_RUN_LABEL_COUNT = 3
 _RUNS_LEVEL = 0.05
 # Many tables have several columns of categories, and few of those name batches.
 _CATEGORIES_LEVEL = 0.005
+# The ratio of one label's lowest value to another's highest. Treatments rarely differ as much.
+_MIN_UNIT_GAP = 5
+_GAP_LEVEL = 0.01
+_WORD = re.compile(r"\D{2,}")
 
 
 def attach_labels(batch: ParsedBatch, plan: ReadPlan) -> ValueBatch | None:
@@ -51,7 +58,34 @@ def summarize_label_runs(
     is_measured = np.concatenate([batch.numbers[0].get_sides() == 0 for batch in batches])
     rows = np.flatnonzero(is_measured & np.isfinite(values.high))
     rows = rows[np.argsort(groups[rows], kind="stable")]
-    return _summarize_columns(batches, plan, rows, groups[rows], values[rows])
+    summaries = _summarize_columns(batches, plan, rows, groups[rows], values[rows])
+    for index in plan.roles.runs:
+        if runs := summaries.get(plan.columns[index].title):
+            _check_magnitudes(runs, plan, index)
+    return summaries
+
+
+def _check_magnitudes(runs: CandidateBatches, plan: ReadPlan, index: int) -> None:
+    """Refuse labels that divide a group's values by magnitude, as units in any language do.
+
+    They must be common units, or words in the column after the values. Among values that are
+    uniform from 0, the lowest k are below a gap by chance with probability gap^−k.
+    """
+    column, shape = plan.columns[index], runs.statistics.shape_statistics
+    order = np.lexsort([shape.min, runs.group])
+    lower, upper = shape.max[order[:-1]], shape.min[order[1:]]
+    if plan.options.log:
+        lower, upper = np.exp([lower, upper])
+    min_gap = np.maximum(_MIN_UNIT_GAP, _GAP_LEVEL ** (-1 / runs.statistics.n[order[:-1]]))
+    has_gap = (np.diff(runs.group) == 0) & (lower > 0) & (upper / min_gap > lower)
+    is_suffix = index - 1 in plan.roles.values and any(map(_WORD.fullmatch, column.texts))
+    is_exempt = plan.options.same_unit or plan.roles.unchecked or index == plan.roles.batch
+    if has_gap.any() and not is_exempt and (is_suffix or has_common_units(column)):
+        raise Refusal(
+            f"the labels in {quote_text(column.title)} may be units: their values differ in "
+            f"magnitude. Convert them, or keep them apart with {format_option('by')}; "
+            f"if they share a unit, add {format_option('same_unit', True)}."
+        )
 
 
 def concatenate_values(

@@ -11,7 +11,7 @@ from bayesnorm.data.history import Prefixes
 from bayesnorm.data.moments import MAX_SAMPLE_SIZE
 from bayesnorm.data.sketch import BULK_ROW_COUNT, Sketch
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.errors import LineError, Refusal, format_option
+from bayesnorm.errors import Refusal, format_option
 from bayesnorm.numerics.arrays import (
     Floats,
     Ints,
@@ -25,6 +25,7 @@ from bayesnorm.numerics.double_float import DoubleFloat
 from bayesnorm.reading.batch import ValueBatch
 from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.parsing.labels import Keys
+from bayesnorm.reading.table import refuse_rows
 
 MAX_KEPT_VALUES = 10_000_000
 # Rounding to floats costs the sd up to log10(|mean|/sd) of its 16 digits. In a long table the
@@ -187,8 +188,7 @@ def aggregate_summaries(batch: ValueBatch) -> Aggregate:
         ),
     }
     for problem, is_invalid in problems.items():
-        if is_invalid.any():
-            raise LineError(batch.lines[np.argmax(is_invalid)], f"{problem}. Correct the row.")
+        refuse_rows(is_invalid, batch.lines, f"{problem}. Correct the row.")
     statistics = SampleStatistics.from_summaries(
         n, DoubleFloat(mean, batch.numbers[1].get_residuals()), sd
     )

@@ -11,21 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bayesnorm.errors import (
-    LineError,
-    Refusal,
-    format_count,
-    format_names,
-    format_option,
-    quote_text,
-)
+from bayesnorm.errors import Refusal, format_count, format_names, format_option, quote_text
 from bayesnorm.reading import arrow
 from bayesnorm.reading.aggregation.moments import sort_by_group
 from bayesnorm.reading.batch import ValueBatch
 from bayesnorm.reading.names import normalize_name
 from bayesnorm.reading.parsing import grammar
 from bayesnorm.reading.parsing.labels import Key, encode_labels
-from bayesnorm.reading.table import guard_temporary_disk
+from bayesnorm.reading.table import guard_temporary_disk, refuse_rows
 
 MAX_ID_COUNT = 10_000_000
 # Without `pair_by`, the order of the ids is checked in this many rows and in the last.
@@ -81,12 +74,12 @@ class SeriesSpool:
     def add(self, batch: ValueBatch) -> None:
         """Append a batch that has one value column, in file order."""
         [numbers] = batch.numbers
-        if numbers.get_sides().any():
-            raise LineError(
-                batch.lines[np.argmax(numbers.get_sides() != 0)],
-                "a value that is only a limit has no difference from its pair. Compare without "
-                "pairing.",
-            )
+        refuse_rows(
+            numbers.get_sides() != 0,
+            batch.lines,
+            "a value that is only a limit has no difference from its pair. Compare without "
+            "pairing.",
+        )
         self._row_count += len(batch.lines)
         if self._keeps_all_ids and self._row_count > MAX_ID_COUNT:
             raise Refusal(

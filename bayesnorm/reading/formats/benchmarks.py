@@ -163,29 +163,33 @@ def _read_google_benchmark(entries: list[dict[str, Any]]) -> RecordReader:
     failed = {labels[get_identity(entry)] for entry in iterations if entry.get("error_occurred")}
     units = {"real_time": unit, "cpu_time": unit}
     status = ProcessStatus(tuple(sorted(failed)), skipped=frozenset(skipped))
-    return _create_reader("Google Benchmark", runs, "real_time", units, process_status=status)
+    return _create_reader(
+        "Google Benchmark", runs, "real_time", units, process_status=status, is_one_process=True
+    )
 
 
 def _read_pytest(entries: list[dict[str, Any]]) -> RecordReader:
     full_names = [str(entry.get("fullname", entry["name"])) for entry in entries]
     labels = _disambiguate_names([entry["name"] for entry in entries], full_names)
-    statistics = {label: entry["stats"] for label, entry in zip(labels, entries, strict=True)}
-    names = dict(zip(labels, full_names, strict=True))
-    if not all("data" in stats for stats in statistics.values()):
-        runs = [
-            {"name": label, "n": stats["rounds"], "mean": stats["mean"], "sd": stats["stddev"]}
-            for label, stats in statistics.items()
-        ]
-        units = {"mean": "s", "sd": "s"}
-        return _create_reader(
-            "pytest-benchmark", runs, "mean", units, full_names=names, has_summaries=True
-        )
-    runs = [
-        {"name": label, "time": float(time)}
-        for label, stats in statistics.items()
-        for time in stats["data"]
-    ]
-    return _create_reader("pytest-benchmark", runs, "time", {"time": "s"}, full_names=names)
+    has_summaries = not all("data" in entry["stats"] for entry in entries)
+    runs = []
+    for label, entry in zip(labels, entries, strict=True):
+        stats = entry["stats"]
+        if has_summaries:
+            runs.append(
+                {"name": label, "n": stats["rounds"], "mean": stats["mean"], "sd": stats["stddev"]}
+            )
+        else:
+            runs += [{"name": label, "time": float(time)} for time in stats["data"]]
+    return _create_reader(
+        "pytest-benchmark",
+        runs,
+        "mean" if has_summaries else "time",
+        {"time": "s", "mean": "s", "sd": "s"},
+        full_names=dict(zip(labels, full_names, strict=True)),
+        has_summaries=has_summaries,
+        is_one_process=True,
+    )
 
 
 def parse_go_status(lines: Sequence[str]) -> ProcessStatus:

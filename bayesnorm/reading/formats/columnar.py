@@ -2,12 +2,12 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from bayesnorm.errors import Refusal, quote_text
+from bayesnorm.numerics.arrays import array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.parsing.cells import (
     BLANK_KINDS,
@@ -25,7 +25,7 @@ TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9, "ps": 1e12, "fs": 1
 _MAX_SAMPLED_FLOAT_COLUMNS = 256
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class ArrowTask:
     """Rows of typed columns. A column that is absent from `arrays` is null."""
 

@@ -212,7 +212,11 @@ def _create_schema(schema: Schema, parts: Sequence[_Part]) -> Schema:
     name = "_file" if find_matching_indices([column.name for column in columns], "file") else "file"
     file_column = Column(name, [parts[0].name], stated_kind=CellKind.WORD)
     return replace(
-        schema, columns=[*columns, file_column], file_column=len(columns), excluded_ranges=()
+        schema,
+        columns=[*columns, file_column],
+        file_column=len(columns),
+        excluded_ranges=(),
+        is_one_process=False,
     )
 
 

@@ -1,7 +1,7 @@
 """Read a sequence, an array, a Series, a frame or an Arrow stream. Rows are numbered from 1."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from itertools import chain
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayesnorm.errors import NoDataError, Refusal
+from bayesnorm.numerics.arrays import array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.formats.columnar import (
     BATCH_ROW_COUNT,
@@ -27,7 +28,7 @@ from bayesnorm.reading.table import SAMPLE_ROW_COUNT, ReadTask, Schema, TableRea
 _OPENED_STREAMS = WeakSet[pa.RecordBatchReader]()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class _MemoryReader(TableReader):
     """Each of `parts` has the columns of consecutive rows. Only a stream has several."""
 

@@ -4,12 +4,11 @@ import datetime
 import math
 import numbers
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayesnorm.numerics.arrays import Floats, Ints
+from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.parsing.cells import Cell
 from bayesnorm.reading.table import Mixed, Projection, ReadTask, RecordBatch, Schema, TableReader
@@ -59,16 +58,15 @@ def convert_values(values: Sequence[object]) -> Mixed:
         elif isinstance(cell, datetime.timedelta):
             floats[index], units[index] = cell.total_seconds(), "s"
         else:
-            floats[index], units[index] = (
-                cell,
-                value.unit if isinstance(value, FormattedNumber) else "",
-            )
+            floats[index] = cell
+            if isinstance(value, FormattedNumber):
+                units[index] = value.unit
     return Mixed(
         floats, arrow.from_strings(texts), arrow.from_strings(units) if any(units) else None
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class RecordTask:
     """Rows in memory. Each is a list or a dict, and `keys` has each column's index or key."""
 
@@ -89,7 +87,7 @@ class RecordTask:
         return RecordBatch(cells, self.row_lines)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class RecordReader(TableReader):
     """A table that is entirely in memory. `row_noun` is what a message calls a row."""
 

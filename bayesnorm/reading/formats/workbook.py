@@ -14,13 +14,7 @@ import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from bayesnorm.data.dataset import ExcludedRange
-from bayesnorm.errors import (
-    LineError,
-    NoDataError,
-    Refusal,
-    format_names,
-    format_option,
-)
+from bayesnorm.errors import LineError, NoDataError, Refusal, format_names, format_option
 from bayesnorm.numerics.arrays import Ints
 from bayesnorm.reading.formats.binary_workbook import read_binary_formats
 from bayesnorm.reading.formats.cell_formats import (
@@ -234,8 +228,9 @@ def _load_sheet(
         size = sum(member.file_size for member in archive.infolist()) if archive else len(content)
         if size > _MAX_UNPACKED_SIZE:
             raise Refusal(f"the workbook unpacks to more than the limit of 1 GB. {_SIZE_ADVICE}")
-        is_ods = archive is not None and "content.xml" in archive.namelist()
-        is_xlsx = archive is not None and "xl/workbook.xml" in archive.namelist()
+        member_names = archive.namelist() if archive else []
+        is_ods = "content.xml" in member_names
+        is_xlsx = "xl/workbook.xml" in member_names
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
 
         def load_sheet(name: str) -> CalamineSheet:

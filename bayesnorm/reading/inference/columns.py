@@ -87,12 +87,12 @@ class ColumnRoles:
         return _get_limit_columns(self.limits)
 
     @property
-    def conditions(self) -> list[ColumnCondition]:
-        return [*self.filters, *(condition for *_, condition in self.censoring)]
+    def row_limit_columns(self) -> list[int]:
+        return _get_limit_columns({name: self.limits.get(name, ()) for name in ROW_LIMITS})
 
     @property
-    def text_filters(self) -> list[ColumnCondition]:
-        return [(index, condition) for index, condition in self.filters if condition.number is None]
+    def conditions(self) -> list[ColumnCondition]:
+        return [*self.filters, *(condition for *_, condition in self.censoring)]
 
     @property
     def equality_filters(self) -> list[ColumnCondition]:
@@ -249,14 +249,11 @@ def _find_label_columns(columns: Sequence[ColumnProfile], values: Sequence[int])
     candidates = (
         column.index
         for column in columns
-        if column.index not in excluded and (column.may_be_label or _may_label_footer(column))
+        if column.index not in excluded
+        # A word among times or doses may label a footer.
+        and (column.may_be_label or any(cell.kind is CellKind.WORD for cell in column.cells))
     )
     return list(islice(candidates, _MAX_LABEL_COLUMNS))
-
-
-def _may_label_footer(column: ColumnProfile) -> bool:
-    """Return whether this is a first column of times or doses, with a word in its sample."""
-    return column.index == 0 and any(cell.kind is CellKind.WORD for cell in column.cells)
 
 
 def find_run_columns(
@@ -268,7 +265,8 @@ def find_run_columns(
         nearest = sorted(columns, key=lambda column: abs(column.index - roles.values[0]))
         repeating = (column.index for column in nearest if _has_repeating_labels(column))
         candidates.update(roles.labels, islice(repeating, _MAX_RUN_COLUMNS))
-    used = {*roles.keys, *roles.values, *roles.limit_columns, *roles.units.values(), roles.pair_by}
+    # A column of units remains, since lots or flags such as A and B resemble units.
+    used = {*roles.keys, *roles.values, *roles.limit_columns, roles.pair_by}
     return sorted(candidates - used)
 
 

@@ -144,9 +144,10 @@ def infer_plan(reader: TableReader, options: ReadOptions) -> tuple[ReadPlan, Ite
         if condition.number is not None and columns[index].kind in (*NUMERIC_KINDS, CellKind.EMPTY)
     }
     # Rows that a filter drops may be in another unit or format, and so are not evidence.
+    has_text_filter = any(condition.number is None for _, condition in roles.filters)
     samples = [
         replace(column, sample=(), lines=())
-        if roles.text_filters and column.index in roles.values
+        if has_text_filter and column.index in roles.values
         else column
         for column in columns
     ]

@@ -45,8 +45,9 @@ def find_unit_columns(
 ) -> dict[int, int]:
     """Map a column of values or limits to the column that may hold its units.
 
-    Between two neighbors a unit belongs to the left one. Two kinds of owner share it with values
-    that have no other: integers, as in `year,unit,value`, and a limit, as in `y,lsl,usl,unit`.
+    Between two neighbors a unit belongs to the left one, unless that numbers the rows. Two kinds of
+    owner share it with values that have no other: a limit, as in `y,lsl,usl,unit`, and integers
+    whose unit would vary, as in `year,unit,value`.
     """
     targets = {*value_indices, *limit_indices}
     candidates = [
@@ -59,7 +60,12 @@ def find_unit_columns(
     shared: dict[int, int] = {}
     # Labels such as A and B resemble units too, so the best-ranked column is applied last.
     for column in sorted(candidates, key=_rank_unit_column):
-        owner, *others = find_owner_columns(columns, column, targets) or [column.index]
+        left = columns[column.index - 1]
+        # Distinct integers are no ids here, since they may be depths or doses.
+        neighbors = (
+            {*targets, left.index} if left.has_ids and not left.counts_from_start else targets
+        )
+        owner, *others = find_owner_columns(columns, column, neighbors) or [column.index]
         owned[owner] = column.index
         if owner in limit_indices and find_target_by_name(columns, column) is None:
             shared |= {
@@ -67,7 +73,7 @@ def find_unit_columns(
                 for index in value_indices
                 if not get_bracketed_text(columns[index].title)
             }
-        elif columns[owner].integers:
+        elif columns[owner].integers and len(column.texts) > 1:
             shared |= dict.fromkeys(others, column.index)
     return {index: unit for index, unit in (shared | owned).items() if index in targets}
 
@@ -84,6 +90,11 @@ def has_unit_heading(column: ColumnProfile) -> bool:
 def _has_units(column: ColumnProfile, may_be_split_from_values: bool) -> bool:
     if has_unit_heading(column) or (may_be_split_from_values and not column.name and column.texts):
         return not column.texts or may_be_units(column, *column.texts)
+    return has_common_units(column)
+
+
+def has_common_units(column: ColumnProfile) -> bool:
+    """Return whether the sample has text, and all of it is common unit symbols."""
     texts = filter(None, (format_cell(cell).strip() for cell in column.sample))
     return all(map(is_unit, texts)) and not column.has_only_qualifiers and bool(column.texts)
 
@@ -91,8 +102,10 @@ def _has_units(column: ColumnProfile, may_be_split_from_values: bool) -> bool:
 def are_units(column: ColumnProfile, *labels: str) -> bool:
     """Return whether `labels` are evidently units. Single letters need a heading that says so."""
     if has_unit_heading(column):
-        texts = (*labels, *column.texts)
-        return any(is_unit(text.lower()) or is_unit(text) or text[0].islower() for text in texts)
+        return any(
+            is_unit(text.lower()) or is_unit(text) or text[0].islower()
+            for text in (*labels, *column.texts)
+        )
     return max(map(len, labels)) > 1 and all(
         is_unit(text) or (not column.name and text.islower() and is_pint_unit(text))
         for text in labels
@@ -104,7 +117,7 @@ def may_be_units(column: ColumnProfile, *labels: str) -> bool:
     is_candidate = has_unit_heading(column) or (
         not column.name and 1 < len(column.texts) < len(column.cells)
     )
-    has_digits = any(re.search(r"\d", text) for text in labels)
+    has_digits = re.search(r"\d", "".join(labels))
     return (is_candidate and not has_digits) or are_units(column, *labels)
 
 
@@ -203,8 +216,13 @@ def find_target_by_name(columns: Sequence[ColumnProfile], flags: ColumnProfile) 
     nearby = columns[
         max(flags.index - _MAX_TARGET_DISTANCE, 0) : flags.index + _MAX_TARGET_DISTANCE
     ]
-    named = [column for column in nearby if _split_name(column) and column.kind in NUMERIC_KINDS]
-    targets = [column for column in named if _split_name(column) < _split_name(flags)]
+    targets = [
+        column
+        for column in nearby
+        if _split_name(column)
+        and _split_name(column) < _split_name(flags)
+        and column.kind in NUMERIC_KINDS
+    ]
     targets.sort(key=lambda column: (-len(_split_name(column)), abs(column.index - flags.index)))
     return targets[0].index if targets else None
 

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesnorm.errors import LineError, Refusal, format_option, quote_text
-from bayesnorm.numerics.arrays import Ints, Mask
+from bayesnorm.numerics.arrays import Ints, Mask, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.parsing.cells import format_cell
 from bayesnorm.reading.table import Cells, Mixed
@@ -76,7 +75,7 @@ def parse_labels(cells: Cells, line_numbers: Ints, is_verbatim: bool = False) ->
     return merged, codes if len(merged) == len(labels) else new_codes[codes]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@array_dataclass
 class Keys:
     """`count` tuples of labels, stored by column. Without columns, each is the empty tuple."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import chain, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ from bayesnorm.errors import LineError, Refusal, format_option, quote_text
 from bayesnorm.numerics.arrays import Ints
 from bayesnorm.reading import arrow
 from bayesnorm.reading.batch import ParsedBatch, ValueBatch, parse_column_labels
-from bayesnorm.reading.inference.columns import ROW_LIMITS
 from bayesnorm.reading.inference.plan import ReadPlan
 from bayesnorm.reading.inference.qualifiers import are_units, has_unit_heading, may_be_units
 from bayesnorm.reading.parsing import grammar
@@ -109,7 +108,7 @@ class Occurrence(NamedTuple):
 def find_occurrences(batch: ParsedBatch, plan: ReadPlan) -> Iterator[Occurrence]:
     """Yield the distinct limits and units of each group, and the spellings of compared numbers."""
     for index in plan.roles.limit_columns:
-        if [(1, index)] in map(plan.roles.limits.get, ROW_LIMITS):
+        if index in plan.roles.row_limit_columns:
             continue
         values = batch.numbers[index].values[batch.kept]
         distinct, value_codes = np.unique(values, return_inverse=True)
@@ -193,7 +192,7 @@ class GroupConstants:
             return problem
         return f"{problem} If these labels are not units, add {format_option('same_unit', True)}."
 
-    def get_unit(self, index: int, key: Key) -> str | None:
+    def get_unit(self, index: int, key: Key | float) -> str | None:
         """Return the unit of a column of values or limits in one group."""
         if unit := self.plan.formats[index].unit:
             return unit
@@ -214,21 +213,15 @@ class GroupConstants:
     def check_detection_limit_units(self) -> None:
         """Refuse detection limits or standard errors that a column puts in another unit."""
         roles = self.plan.roles
-        for _, term in chain(*(roles.limits.get(name, ()) for name in ROW_LIMITS)):
-            for (_, key), index in product(self._first, roles.values):
-                if isinstance(term, int) and isinstance(key, tuple):
-                    unit, value_unit = self.get_unit(term, key), self.get_unit(index, key)
-                    if (
-                        unit
-                        and value_unit
-                        and get_conversion_factor(unit, value_unit) != 1
-                        and unit != value_unit
-                    ):
-                        raise Refusal(
-                            f"{quote_text(self.plan.columns[term].title)} is in "
-                            f"{quote_text(unit)}, and the values in {quote_text(value_unit)}. "
-                            "Convert them to one unit."
-                        )
+        for limit_index, (_, key), index in product(
+            roles.row_limit_columns, self._first, roles.values
+        ):
+            unit, value_unit = self.get_unit(limit_index, key), self.get_unit(index, key)
+            if unit and value_unit and get_conversion_factor(unit, value_unit) != 1:
+                raise Refusal(
+                    f"{quote_text(self.plan.columns[limit_index].title)} is in {quote_text(unit)}, "
+                    f"and the values in {quote_text(value_unit)}. Convert them to one unit."
+                )
 
     def compute_limit(self, name: str, value_index: int, key: Key) -> float:
         """Return the limit "lsl" or "usl" of one group, or NaN if it or a term is absent."""

@@ -83,7 +83,7 @@ def _check_labels(column: ColumnProfile, cells: pa.Array, values: Floats, is_tes
     """
     labels, codes = encode_trimmed_cells(cells)
     title = quote_text(column.title)
-    for option_name, extreme in zip(_FLAG_PATTERNS, (values.min(), values.max()), strict=True):
+    for option_name, extreme in ("left_censored", values.min()), ("right_censored", values.max()):
         is_extreme = values == extreme
         code = codes[np.argmax(is_extreme)]
         # An amount of 0 often goes with a numeric code for "none".

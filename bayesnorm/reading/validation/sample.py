@@ -14,7 +14,7 @@ from bayesnorm.reading.inference.plan import ReadPlan
 from bayesnorm.reading.parsing.cells import CellKind
 from bayesnorm.reading.parsing.labels import EncodedLabels, encode_trimmed_cells, format_cells
 from bayesnorm.reading.parsing.numbers import round_significant
-from bayesnorm.reading.table import LEADING_ROW_COUNT, TRAILING_ROW_COUNT
+from bayesnorm.reading.table import LEADING_ROW_COUNT, TRAILING_ROW_COUNT, refuse_rows
 
 # A summary row is one in every value column, so a few columns are enough to find it.
 _MAX_VALUE_COLUMNS = 6
@@ -131,11 +131,11 @@ def check_missing_values(sample: RowSample, plan: ReadPlan) -> None:
     """Refuse a missing value whose labels show an elided or a shifted row."""
     is_missing = np.isnan(sample.values[0]) & sample.is_kept
     for index in sample.labels if is_missing.any() else ():
-        if (is_elided := sample.match_labels(index, r"^(?:\.\.\.?|…|⋮)$") & is_missing).any():
-            raise LineError(
-                sample.lines[np.argmax(is_elided)],
-                "rows were left out of this printed table. Export all of it.",
-            )
+        refuse_rows(
+            sample.match_labels(index, r"^(?:\.\.\.?|…|⋮)$") & is_missing,
+            sample.lines,
+            "rows were left out of this printed table. Export all of it.",
+        )
         if (
             plan.columns[index].kind not in (CellKind.WORD, CellKind.DATE)
             or index in plan.roles.keys

@@ -61,20 +61,20 @@ def classify_rows(sample: RowSample) -> list[LabelledRows]:
         ]
         classes += [rows for rows in candidates if 0 < 2 * rows.is_member.sum() <= len(codes)]
     if has_only_unique_labels:
-        classes.append(LabelledRows(np.ones(len(sample.lines), dtype=bool), UNIQUE_LEVEL / 2))
+        classes.append(LabelledRows(np.ones_like(sample.is_kept), UNIQUE_LEVEL / 2))
     return classes
 
 
 def _match_words(sample: RowSample, index: int, pattern: str) -> Mask:
     """Like `RowSample.match_labels`, but skip the many distinct labels of a numeric id column."""
     if arrow.get_bytes(sample.labels[index][0]).isdigit():
-        return np.zeros(len(sample.lines), dtype=bool)
+        return np.zeros_like(sample.is_kept)
     return sample.match_labels(index, pattern)
 
 
 def find_summary_labels(sample: RowSample, plan: ReadPlan) -> Iterator[RowFinding]:
     """Yield the rows that their label alone shows not to be data."""
-    has_name = np.zeros(len(sample.lines), dtype=bool)
+    has_name = np.zeros_like(sample.is_kept)
     for index in sorted(sample.labels):
         codes = sample.labels[index][1]
         is_summary = _match_words(
@@ -103,8 +103,10 @@ def _find_footer_rows(sample: RowSample, index: int, na: tuple[str, ...]) -> ran
     row_count = len(sample.lines)
     labeled_count, rows = 0, range(0)
     for row in range(row_count)[-_FOOTER_WINDOW:]:
-        kind = parse_cell(sample.get_label(index, row), na).kind
-        if kind is CellKind.WORD:
+        label = sample.get_label(index, row)
+        kind = parse_cell(label, na).kind
+        # A mistyped number is one word, unlike "95% CI".
+        if kind is CellKind.WORD or (kind is CellKind.MALFORMED and " " in label):
             rows = rows or range(row, row_count)
         elif kind not in (*BLANK_KINDS, CellKind.MALFORMED):
             if rows:
@@ -115,7 +117,7 @@ def _find_footer_rows(sample: RowSample, index: int, na: tuple[str, ...]) -> ran
 
 def _mark_appendix(sample: RowSample, index: int) -> Mask:
     """Mark a few rows after the table's only gap, if their labels are unlike all those above."""
-    is_appendix = np.zeros(len(sample.lines), dtype=bool)
+    is_appendix = np.zeros_like(sample.is_kept)
     gaps = np.flatnonzero(sample.follows_gap)
     if (
         len(gaps) == 1

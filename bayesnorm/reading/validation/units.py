@@ -5,6 +5,7 @@ from dataclasses import replace
 from bayesnorm.bounds import Bound
 from bayesnorm.data.unit_agreement import Heading, resolve_unit_factor
 from bayesnorm.reading.inference.plan import ReadPlan
+from bayesnorm.reading.inference.qualifiers import has_common_units
 from bayesnorm.reading.parsing.numbers import NumberFormat
 from bayesnorm.units import (
     get_base_unit,
@@ -29,12 +30,14 @@ def align_units(plan: ReadPlan, first_plan: ReadPlan | None, is_only_source: boo
     for index in [*plan.measurement_columns, *roles.limit_columns]:
         converts_bounds = needs_unit and index in roles.values and index not in roles.units
         formats[index] = _apply_heading(plan, index, converts_bounds)
-    if first_plan is not None:
+    leader, *others = plan.measurement_columns
+    if first_plan:
         for index, first_index in zip(
             plan.measurement_columns, first_plan.measurement_columns, strict=False
         ):
             formats[index] = _convert_column(aligned, index, _get_heading(first_plan, first_index))
-    leader, *others = plan.measurement_columns
+        if not formats[leader].unit and leader not in roles.units:
+            resolve_unit_factor(_list_units(plan), _list_units(first_plan), options.same_unit)
     reference = _get_heading(aligned, leader)
     if not options.stats and (roles.limits or (options.is_comparison and is_only_source)):
         for index in others:
@@ -43,15 +46,11 @@ def align_units(plan: ReadPlan, first_plan: ReadPlan | None, is_only_source: boo
         # A limit or an sd has its own magnitude, which cannot show that it has the values' unit.
         is_unverified = bool(_get_heading(aligned, index).stated_unit) and leader not in roles.units
         formats[index] = _convert_column(aligned, index, reference, is_unverified)
-    has_bare_limit = any(
-        not (
-            term.unit
-            if isinstance(term, Bound)
-            else formats[term].unit or not plan.columns[term].cells
-        )
+    limits_have_units = all(
+        term.unit if isinstance(term, Bound) else formats[term].unit or not plan.columns[term].cells
         for term in terms
     )
-    if has_bare_limit:
+    if not limits_have_units:
         formats |= {
             index: replace(formats[index], allows_conversion=False) for index in roles.values
         }
@@ -60,6 +59,12 @@ def align_units(plan: ReadPlan, first_plan: ReadPlan | None, is_only_source: boo
 
 def _get_heading(plan: ReadPlan, index: int) -> Heading:
     return Heading(plan.columns[index].name or "", plan.formats[index].unit)
+
+
+def _list_units(plan: ReadPlan) -> Heading:
+    """Return the units in all columns of units. In `y,sd,unit`, they may apply to y too."""
+    units = {text for column in filter(has_common_units, plan.columns) for text in column.texts}
+    return Heading(" ".join(sorted(units)), "")
 
 
 def _apply_heading(plan: ReadPlan, index: int, converts_bounds: bool) -> NumberFormat:

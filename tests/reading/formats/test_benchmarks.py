@@ -241,3 +241,15 @@ def test_gate_ignores_only_benchmarks_skipped_on_both_sides(cli):
     for sides in (("skips", "runs"), ("runs", "skips")):
         assert "skips skipped 'Gpu'" in cli.run_expecting_error("compare", *sides, *gate)
     assert "skipped" in cli.run_expecting_error("summary", "skips", "--require", "mu < 99")
+
+
+@pytest.mark.parametrize("has_data", [False, True])
+def test_gate_on_single_files_notes_that_each_is_one_process(cli, has_data):
+    for directory in ("old", "new"):
+        Path(directory).mkdir()
+        for index, times in enumerate([[1, 3, 2.5], [4, 6, 5.5], [2, 3.5, 3]]):
+            Path(directory, f"{index}.json").write_text(format_pytest_run(times, has_data))
+    files, gate = ("old/0.json", "new/1.json"), ("--require", "difference < 20")
+    assert "one process" in cli("compare", *files, *gate).err
+    assert "one process" not in cli("compare", *files).err
+    assert "one process" not in cli("compare", "old", "new", *gate).err

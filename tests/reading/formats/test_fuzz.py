@@ -11,7 +11,7 @@ from fractions import Fraction
 from unittest import mock
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bayesnorm.reading.text import blocks
@@ -187,13 +187,15 @@ def test_corrupt_go_text_gives_result_or_refusal(cli, seed):
 
 
 @given(seed=st.integers(0, 2**32), size=st.integers(1, 3000))
+@example(seed=20938, size=1)  # a byte-order mark that spans chunks
 def test_round_trip_is_independent_of_block_size(cli, set_chunk_size, seed, size):
     rng = random.Random(seed)
     text, groups = generate_table(rng)
     saved = text.replace("\n", rng.choice(["\n", "\r\n", "\r"]))
     saved = saved.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
     with set_chunk_size(size):
-        result = cli.run_json("summary", "--by", "g", "--skip-footer", 0, stdin=saved)["groups"]
+        options = ("--by", "g", "--skip-footer", 0, "--same-unit")
+        result = cli.run_json("summary", *options, stdin=saved)["groups"]
     assert [item["group"] for item in result] == list(groups)
     for item, rows in zip(result, groups.values(), strict=True):
         values = [Fraction(value) for value, _ in rows if value is not None]

@@ -142,3 +142,14 @@ def test_text_label_of_last_group_is_data():
 
 def test_sum_of_two_rows_among_ordinary_labels_is_data():
     assert get_refusal("name,y\nS1,1.1\nS2,1.2\nS3,2.3\nS4,0.5\n") is None
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "site,dose,y\nx,0.5,9.7\nx,1.5,9.9\nx,2.5,9.75\nx,3.5,9.88\nx,Soll,9.81\n",
+        "trial,y\n1,9.7\n2,9.9\n3,9.75\n4,9.88\n95% CI,0.11\n",
+    ],
+)
+def test_footer_label_may_be_in_any_column_or_start_with_digit(table):
+    assert "skip_footer=1" in get_refusal(table, column=("y",))

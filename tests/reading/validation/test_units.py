@@ -293,3 +293,61 @@ bayesnorm.compare({"time_before": [1, 2, 4], "time_after": [2, 3, 7]}, all_colum
 sys.exit("pint" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize(
+    ("header", "row", "labels"),
+    [
+        ("y,jednostka", "{},{}", ("мг/л", "мкг/л")),
+        ("y,measure", "{},{}", ("feet", "inches")),
+        ("y,MDL,unit", "{},0.5,{}", ("mg/L", "ug/L")),
+    ],
+)
+def test_labels_that_divide_magnitudes_are_refused_as_units(header, row, labels, log):
+    def read_refusal(factor, **options):
+        values = [1.1, 1.3 * factor, 1.2, 1.05 * factor]
+        table = "\n".join([header, *map(row.format, values, labels * 2)])
+        return get_refusal(table, column=("y",), log=log, **options)
+
+    assert "may be units" in read_refusal(12)
+    assert read_refusal(3) is None
+    assert read_refusal(12, same_unit=True) is None
+    assert read_refusal(12, by=(header.split(",")[-1],)) is None
+
+
+def test_one_low_value_with_a_remark_is_not_in_another_unit():
+    assert get_refusal("y,remark\n0.4,redone\n5.2,ok\n8.1,ok\n6.4,ok\n") is None
+
+
+@pytest.mark.parametrize(
+    ("keys", "unit"), [((0, 5, 10), None), ((3, 3, 8), None), ((1, 2, 3), "m")]
+)
+def test_unit_after_integers_is_theirs_unless_they_number_rows(keys, unit):
+    table = "key,unit,y\n{},m,1.5\n{},m,2.5\n{},m,2.25\n".format(*keys)
+    assert read_text(table, column=("y",)).groups.unit[0] == unit
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("y,sd,unit", "{1},0.5,{0}"), ("year,unit,y", "2020,{0},{1}")]
+)
+def test_files_with_different_units_in_another_column_are_refused(cli, header, row):
+    def format_table(unit):
+        return "\n".join([header, row.format(unit, 1.5), row.format(unit, 2.75)])
+
+    arguments = ("compare", "a", "b", "--column", "y")
+    write_files(format_table("mg/L"), format_table("ug/L"))
+    assert "different units" in cli.run_expecting_error(*arguments)
+    assert cli(*arguments, "--same-unit").status == 0
+    write_files(format_table("mg/L"), format_table("mg/L"))
+    assert cli(*arguments).status == 0
+
+
+@pytest.mark.parametrize("labels", ["AB", "MF"])
+def test_labels_that_resemble_units_are_tested_for_batches_and_flags(cli, labels):
+    rows = (f"{labels[i % 2]},{10 + i % 2 / 4 + i * 7 % 11 / 100}\n" for i in range(40))
+    arguments = ("summary", "--require", "mu < 10.25")
+    completed = cli(*arguments, "--format", "json", stdin="lot,y\n" + "".join(rows))
+    assert "batch_effect" in completed.out and completed.status != 0
+    table = "y,code\n0.5,{0}\n1.2,{1}\n0.5,{0}\n3.4,{1}\n2.2,{1}\n0.9,{1}\n".format(*labels)
+    assert "censored" in get_refusal(table)
