@@ -93,9 +93,7 @@ def estimate_gate_rates(generator, unchanged, regressed):
 def build_gate_table(seed=0):
     """Return a Markdown table of unchanged suites that fail, and of regressions that are missed."""
     generator = np.random.RandomState(seed)
-    headings = [f"{size} unchanged: fails" for size in SUITE_SIZES]
-    headings += [f"10% slower, 1 of {size}: missed" for size in SUITE_SIZES]
-    rows = [["timings", "gate", *headings], ["---"] * (len(headings) + 2)]
+    rows = [["timings", "single pass", "rerun", "Mann-Whitney"], ["---"] * 4]
     count = UNCHANGED_COUNT
     for name, simulate in TIMING_PROCESSES.items():
         old, new = (simulate(generator, count + REGRESSION_COUNT) for _ in range(2))
@@ -104,9 +102,9 @@ def build_gate_table(seed=0):
         single, rerun = estimate_gate_rates(generator, probabilities[:count], probabilities[count:])
         rank_rates = [1 - (1 - is_slower[:count].mean()) ** size for size in SUITE_SIZES]
         rank_rates += [1 - is_slower[count:].mean()] * len(SUITE_SIZES)
-        gates = {"single pass": single, "rerun": rerun, "Mann-Whitney": rank_rates}
-        for index, (gate, rates) in enumerate(gates.items()):
-            rows.append(["" if index else name, gate, *(f"{rate:.1%}" for rate in rates)])
+        template = "{:.1f} / {:.1f}; {:.1f} / {:.1f}"
+        gates = np.array([single, rerun, rank_rates])
+        rows.append([name, *(template.format(*rates) for rates in 100 * gates)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

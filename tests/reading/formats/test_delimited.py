@@ -123,7 +123,7 @@ REFUSED = {
     "a number as a name": ("sample,450\na,1.5\nb,2.25\n", "--header"),
     "label or comment": ("colour,y\n#ff0000,1.5\nred,2\nblue,4\n", "line 2"),
     "values that start late": (
-        "id,y\n" + join_lines(f"{index}," for index in range(300)) + "300,1\n",
+        "id,y\n" + join_lines(f"{index}," for index in range(100, 400)) + "400,1\n",
         "--column",
     ),
     "second table": ("name,y\na,1\nb,2\n\nitem,z\nc,3\nd,4\n", "line 5"),

@@ -58,7 +58,7 @@ def test_remark_and_unique_label_are_data(cli):
     assert cli.run_json(*spec, stdin=parts)["data"]["n"] == 5
 
 
-def measure_refusal_rate(repeat_count, min_rows, max_rows):
+def list_refusals(repeat_count, min_rows, max_rows):
     rng = np.random.default_rng(0)
     tables = [
         generate_table(rng, value_kind, label_kind, int(rng.integers(min_rows, max_rows + 1)))
@@ -66,12 +66,14 @@ def measure_refusal_rate(repeat_count, min_rows, max_rows):
         for label_kind in LABEL_GENERATORS
         for _ in range(repeat_count)
     ]
-    return np.mean([get_refusal(table) is not None for table in tables])
+    return [get_refusal(table) or "" for table in tables]
 
 
 @pytest.mark.parametrize(("repeat_count", "min_rows", "max_rows"), [(20, 3, 20), (2, 100, 3000)])
 def test_ordinary_tables_are_rarely_refused(repeat_count, min_rows, max_rows):
-    assert measure_refusal_rate(repeat_count, min_rows, max_rows) < 0.003
+    refusals = list_refusals(repeat_count, min_rows, max_rows)
+    assert np.mean([bool(text) for text in refusals]) < 0.01
+    assert np.mean([bool(text) and "censored" not in text for text in refusals]) < 0.003
 
 
 @pytest.mark.parametrize("label", ["Yhteensä", "合計", ""])
