@@ -1,6 +1,5 @@
 """The reader's entry points. Each source is opened, planned and scanned in turn."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -24,7 +23,7 @@ from bayesnorm.reading.formats.dispatch import open_table
 from bayesnorm.reading.formats.process_status import check_process_statuses
 from bayesnorm.reading.inference.columns import list_tested_columns
 from bayesnorm.reading.inference.plan import infer_plan
-from bayesnorm.reading.options import NamedData, ReadOptions
+from bayesnorm.reading.options import ReadOptions
 from bayesnorm.reading.parsing.cells import NUMERIC_KINDS, parse_cell
 from bayesnorm.reading.scan import TableScan
 from bayesnorm.reading.table import Schema, TableReader, TemporaryDiskError, guard_temporary_disk
@@ -33,7 +32,7 @@ from bayesnorm.reporter import StatusReporter
 
 
 def read_dataset(sources: Sequence[Any], options: ReadOptions, reporter: StatusReporter) -> Dataset:
-    """Read sources into groups. A source is a path, - for standard input, or data in memory."""
+    """Read sources into groups. A source is a path, - for standard input, or `NamedData`."""
     return _read_sources(sources, options, reporter, [None] * len(sources))[0]
 
 
@@ -69,7 +68,10 @@ def _read_sources(
     results: list[SourceResult] = []
     unused_options = options.layout_options
     for source, spool in zip(sources, spools, strict=True):
-        name, data = _split_source(source)
+        if isinstance(source, str):
+            name = data = source
+        else:
+            name, data = source.name or "data", source.data
         with np.errstate(all="ignore"), _open_source(name, data, options) as reader:
             unused_options -= _get_supported_options(reader.schema, unused_options)
             if unused_options and len(results) == len(sources) - 1:
@@ -112,13 +114,6 @@ def _validate_options(options: ReadOptions, source_count: int) -> None:
             f"compare either columns or the groups of {format_option('by')}. For the columns in"
             f" each group, use {format_option('within')}."
         )
-
-
-def _split_source(source: Any) -> tuple[str, Any]:
-    """Return a source's name, and its path or data."""
-    name, data = (source.name, source.data) if isinstance(source, NamedData) else (None, source)
-    data = os.fsdecode(data) if isinstance(data, os.PathLike) else data
-    return name or (data if isinstance(data, str) else "data"), data
 
 
 @contextmanager

@@ -152,7 +152,9 @@ class _LinesTask:
             return batch
         records = _parse_lines(self.block)
         keys = [column.name or "" for column in self.columns]
-        task = RecordTask(list(records.values()), keys, np.array(list(records), dtype=np.int64))
+        task = RecordTask(
+            list(records.values()), keys, np.array(list(records), dtype=np.int64), errors={}
+        )
         return task.read_batch(projection)
 
     def _read_clean(self, indices: Sequence[int]) -> RecordBatch | None:

@@ -3,11 +3,13 @@
 import datetime
 import math
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
+from bayesnorm.errors import LineError
 from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass
 from bayesnorm.reading import arrow
 from bayesnorm.reading.parsing.cells import Cell
@@ -68,17 +70,23 @@ def convert_values(values: Sequence[object]) -> Mixed:
 
 @array_dataclass
 class RecordTask:
-    """Rows in memory. Each is a list or a dict, and `keys` has each column's index or key."""
+    """Rows in memory. Each is a list or a dict, and `keys` has each column's index or key.
+
+    `errors` has, by index, why a column cannot be read as numbers. It can still hold labels.
+    """
 
     rows: Sequence[Any]
     keys: Sequence[int | str]
     row_lines: Ints
+    errors: Mapping[int, LineError]
 
     @property
     def lines(self) -> range:
         return range(self.row_lines[0], self.row_lines[-1] + 1)
 
     def read_batch(self, projection: Projection) -> RecordBatch:
+        if indices := self.errors.keys() & projection.numeric.keys():
+            raise self.errors[min(indices)]
         cells = {}
         for index in projection.indices:
             key = self.keys[index]
@@ -96,11 +104,12 @@ class RecordReader(TableReader):
     keys: Sequence[int | str]
     row_lines: Ints
     row_noun: str = "line"
+    errors: Mapping[int, LineError] = field(default_factory=dict)  # as in `RecordTask`
 
     def iter_tasks(self, required: Sequence[int], optional: Sequence[int]) -> Iterator[ReadTask]:
         for start in range(0, len(self.rows), _BATCH_ROW_COUNT):
             rows = slice(start, start + _BATCH_ROW_COUNT)
-            yield RecordTask(self.rows[rows], self.keys, self.row_lines[rows])
+            yield RecordTask(self.rows[rows], self.keys, self.row_lines[rows], self.errors)
 
     def format_location(self, line: int) -> str:
         return f"{self.row_noun} {line}"

@@ -4,8 +4,8 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY
 from itertools import islice
 from typing import IO
 from xml.etree import ElementTree
@@ -15,7 +15,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from bayesnorm.data.dataset import ExcludedRange
 from bayesnorm.errors import LineError, NoDataError, Refusal, format_names, format_option
-from bayesnorm.numerics.arrays import Ints
+from bayesnorm.numerics.arrays import Ints, array_dataclass
 from bayesnorm.reading.formats.binary_workbook import read_binary_formats
 from bayesnorm.reading.formats.cell_formats import (
     MergedRange,
@@ -42,9 +42,7 @@ from bayesnorm.reading.table import (
     SAMPLE_ROW_COUNT,
     Column,
     ErrorHint,
-    Projection,
     ReadTask,
-    RecordBatch,
     Schema,
     TableReader,
 )
@@ -77,37 +75,17 @@ _CORRUPTION_ERRORS = (
 )
 
 
-@dataclass(frozen=True)
-class _SheetReader(TableReader):
-    """`errors` has, by column, the reason why its cells cannot be read as numbers."""
+@array_dataclass
+class _SheetReader(RecordReader):
+    """The rows of a sheet, whose layout gives the hints for a malformed one."""
 
-    schema: Schema
-    records: RecordReader
-    errors: Mapping[int, LineError]
+    _: KW_ONLY
     layout: Layout
     tail: Sequence[Row]
     options: ReadOptions
 
-    def iter_tasks(self, required: Sequence[int], optional: Sequence[int]) -> Iterator[ReadTask]:
-        for task in self.records.iter_tasks(required, optional):
-            yield _SheetTask(task, self.errors, task.lines)
-
     def get_hint(self, line: int, last_task: ReadTask | None) -> ErrorHint:
         return suggest_options(line, self.layout, self.tail, self.options)
-
-
-@dataclass(frozen=True)
-class _SheetTask:
-    """A column in `errors` can hold labels, but not values."""
-
-    task: ReadTask
-    errors: Mapping[int, LineError]
-    lines: range
-
-    def read_batch(self, projection: Projection) -> RecordBatch:
-        if indices := self.errors.keys() & projection.numeric.keys():
-            raise self.errors[min(indices)]
-        return self.task.read_batch(projection)
 
 
 def open_workbook(stream: IO[bytes], options: ReadOptions) -> TableReader:
@@ -159,8 +137,16 @@ def open_workbook(stream: IO[bytes], options: ReadOptions) -> TableReader:
     errors |= _find_literal_errors(rows, lines)
     hidden = ["it has hidden rows; those in the table are included."] if has_hidden_rows else []
     schema = Schema(columns, "a workbook", _LAYOUT_OPTIONS, excluded, sheet=name, notes=hidden)
-    records = RecordReader(schema, rows, range(len(columns)), lines)
-    return _SheetReader(schema, records, errors, layout, tail, options)
+    return _SheetReader(
+        schema,
+        rows,
+        range(len(columns)),
+        lines,
+        errors=errors,
+        layout=layout,
+        tail=tail,
+        options=options,
+    )
 
 
 def _append_unit(cell: Cell) -> Cell:

@@ -102,9 +102,7 @@ def parse_numbers(cells: Cells, number_format: NumberFormat, is_exact: bool = Fa
     units = None
     if pa.types.is_string(cells.type):
         numbers, units = _parse_texts(cells, number_format, is_exact)
-    elif pa.types.is_floating(cells.type):
-        numbers = Numbers(arrow.to_floats(cells))
-    elif pa.types.is_decimal(cells.type) or is_exact:
+    elif pa.types.is_decimal(cells.type) or (is_exact and not pa.types.is_floating(cells.type)):
         # Arrow rounds a decimal correctly only by way of its digits.
         numbers = _cast_texts(cells.cast(pa.string()), is_exact)
     else:
