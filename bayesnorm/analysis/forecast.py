@@ -50,14 +50,10 @@ def list_goals(settings: Settings, is_comparison: bool) -> tuple[Statement, ...]
 
 @array_dataclass
 class Forecast:
-    """The futures of `result`, which has one row.
-
-    `pool_size` is the number of groups that share its σ, or 0 if each has its own.
-    """
+    """The futures of `result`, which has one row."""
 
     result: Result
     seed: int
-    pool_size: int = 0
     _outcomes: dict[int, Outcome] = field(default_factory=dict)
 
     @cached_property
@@ -139,7 +135,10 @@ class Forecast:
         futures = fitted.require_conjugate("planning")
         if m:
             uniforms = generate_uniforms(len(fitted), self.seed)
-            futures = simulate_futures(futures, m, uniforms, self.pool_size)
+            pool_size = 0
+            if settings.equal_variance:
+                pool_size = np.sum(fitted.data.groups.within == fitted.groups.within[0])
+            futures = simulate_futures(futures, m, uniforms, pool_size)
         if settings.margin is not None:
             futures = futures.shift_to_origin()
         rows = np.arange(len(futures)).reshape(len(fitted), -1)

@@ -40,10 +40,7 @@ class Plan(Result):
     @cached_property
     def forecasts(self) -> list[Forecast]:
         """The forecast of each row."""
-        return [
-            Forecast(self.select_rows(np.array([row])), self.seed, self._count_pooled_groups(row))
-            for row in range(len(self))
-        ]
+        return [Forecast(self.select_rows(np.array([row])), self.seed) for row in range(len(self))]
 
     @cached_property
     def limiting_row(self) -> int:
@@ -83,9 +80,6 @@ class Plan(Result):
         """A plan is no gate."""
         return []
 
-    def _count_pooled_groups(self, row: int) -> int:
-        return 0
-
 
 @array_dataclass
 class FitPlan(Plan, Fit):
@@ -95,12 +89,6 @@ class FitPlan(Plan, Fit):
 @array_dataclass
 class ComparisonPlan(Plan, Comparison):
     """The plan for the rows of a comparison."""
-
-    def _count_pooled_groups(self, row: int) -> int:
-        if not self.settings.equal_variance:
-            return 0
-        within = self.fitted.data.groups.within
-        return int(np.sum(within == self.fitted.groups.within[self.baselines[row]]))
 
 
 def build_plan(result: Result) -> Plan:

@@ -210,8 +210,6 @@ def _build_suite_chart(comparison: Comparison) -> Chart:
 
 def _select_suite_rows(comparison: Comparison) -> Ints:
     """Return up to `MAX_ROWS` rows in order, preferring failures and then the clearest changes."""
-    if len(comparison) <= rows.MAX_ROWS:
-        return np.arange(len(comparison))
     smaller_tail = np.minimum(*comparison.quantities["difference"].compute_tails(0.0))
     sort_keys = [smaller_tail]
     if comparison.verdicts is not None:
