@@ -61,3 +61,24 @@ def test_only_the_users_titles_are_mathtext():
 def test_invalid_mathtext_is_refused(key, text):
     with pytest.raises(bayesnorm.Refusal, match="not valid mathtext"):
         bayesnorm.fit(VALUES).figure("joint", math=True, **{key: text})
+
+
+def test_figures_without_data_are_titled_as_the_prior():
+    prior = bayesnorm.fit(n=0, mu0=100, kappa0=2, nu0=3, sigma0=15)
+    assert prior.figure("joint").get_suptitle() == "Joint prior of μ and σ"
+    assert prior.figure("predictive").get_suptitle() == "Prior predictive distribution"
+
+
+@pytest.mark.parametrize("unit", ["mg/L", "µg/L"])
+def test_a_column_named_dl_is_not_in_decilitres(cli, unit):
+    text = f"As ({unit}),DL\n3.2,1\nND,1\n2.1,1\n4.8,0.5\n"
+    result = cli.run_json("summary", "--column", "1", "--detection-limit", "DL", stdin=text)
+    assert (result["data"]["n"], result["data"]["censored"]) == (4, 1)
+
+
+def test_a_well_without_detects_has_an_undecided_row():
+    wells = {"well": list("aaabbb"), "y": ["<1", "<1", "<1", "1.1", "1.3", "1.2"]}
+    fit = bayesnorm.fit(wells, column="y", by="well", require="mu < 5")
+    table = fit.to_pandas()
+    assert table[["group", "verdict(mu < 5)"]].values.tolist() == [["b", "met"], ["a", "undecided"]]
+    assert len(fit.to_csv().splitlines()) == 3

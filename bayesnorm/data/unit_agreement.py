@@ -84,7 +84,10 @@ def resolve_unit_factor(
             "Convert one to the other, or correct the headings."
         )
     advice = "State each unit in brackets in its heading, as in 'time (ms)'"
-    for words in product(sorted(reference.words - heading.words), heading.words - reference.words):
+    reference_words = reference.words - heading.words
+    if not unit:  # A name such as DL is no unit to set against the denominator of mg/L.
+        reference_words -= split_heading_words(target.partition("/")[2])
+    for words in product(sorted(reference_words), heading.words - reference.words):
         if _are_different_units(*words, is_magnitude_different):
             raise Refusal(
                 f"{reference} and {heading} imply different units, {quote_text(words[0])} and "

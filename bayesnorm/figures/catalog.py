@@ -192,6 +192,9 @@ def _finish_chart(
         f"run {run_code}",
     ]
     caption = "" if appearance.caption is False else "  ·  ".join(filter(None, parts))
+    if not fitted.groups.size.any():  # Without data, what is drawn is the prior.
+        panels = [replace(panel, title=_rename_to_prior(panel.title)) for panel in chart.panels]
+        chart = replace(chart, title=_rename_to_prior(chart.title), panels=panels)
     title = chart.title
     user_title = result.settings.title if appearance.title is None else appearance.title
     if user_title is not None:
@@ -199,6 +202,13 @@ def _finish_chart(
     return replace(
         _resize_chart(chart, appearance), title=title, caption=caption, run_code=run_code
     )
+
+
+def _rename_to_prior(title: str) -> str:
+    """Replace "posterior", unless the title contrasts the two."""
+    if "Prior" in title:
+        return title
+    return title.replace("posterior", "prior").replace("Posterior", "Prior")
 
 
 def _stack_panels(chart: Chart, column_count: int) -> Chart:

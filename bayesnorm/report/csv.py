@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from bayesnorm.escaping import escape_csv_cell
-from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints
+from bayesnorm.numerics.arrays import ColumnarRecord, Floats, Ints, Texts
 from bayesnorm.parallel import map_in_threads
 from bayesnorm.posterior.protocol import Estimates
 from bayesnorm.quantities import OPTIONAL_QUANTITIES, SPEC_QUANTITIES
@@ -72,11 +72,24 @@ def _build_fit_tables(fit: Fit) -> list[CsvColumns]:
             " ".join(str(outlier.line) for outlier in outliers) for outliers in checks.outliers
         ]
     columns["warnings"] = _join_warning_codes([(fit, rows)])
-    columns |= _build_model_columns(fit.fitted, rows) | _build_verdict_columns(fit.answers)
+    verdicts = _build_verdict_columns(fit.answers)
+    columns |= _build_model_columns(fit.fitted, rows) | verdicts
     if fit.spec is not None:
         columns |= {"lsl": fit.spec.lsl.high, "usl": fit.spec.usl.high}
     columns |= _build_ar1_columns(fit, "mu") | _build_optional_columns(fit, rows)
-    return [columns | _build_plan_columns(fit)]
+    columns |= _build_plan_columns(fit)
+    if not verdicts or not fit.fitted.grouped:
+        return [columns]
+    # A group without a posterior is undecided, so its verdict needs a row.
+    return [columns, _build_undecided_rows(columns, verdicts, fit.fitted.unfitted.groups.label)]
+
+
+def _build_undecided_rows(
+    columns: CsvColumns, verdicts: CsvColumns, labels: Sequence[str] | Texts
+) -> CsvColumns:
+    """Return `columns` with a row for each of `labels`, empty but for the columns of `verdicts`."""
+    rows = {name: [UNDECIDED if name in verdicts else None] * len(labels) for name in columns}
+    return rows | {"group": list(labels)}
 
 
 def _build_comparison_tables(comparison: Comparison) -> list[CsvColumns]:
@@ -112,10 +125,7 @@ def _build_comparison_tables(comparison: Comparison) -> list[CsvColumns]:
     columns |= _build_plan_columns(comparison)
 
     skipped = comparison.skipped
-    skipped_columns: CsvColumns = {
-        name: [UNDECIDED if name in verdicts else None] * len(skipped) for name in columns
-    }
-    skipped_columns["group"] = [row.group for row in skipped]
+    skipped_columns = _build_undecided_rows(columns, verdicts, [row.group for row in skipped])
     skipped_columns["baseline"] = [groups.label[baselines[0]]] * len(skipped)
     if comparison.is_matched:
         skipped_columns["within"] = [row.within for row in skipped]

@@ -79,36 +79,36 @@ def build_estimates_chart(fit: Fit) -> Chart:
     posterior, level = fit.fitted.posterior, fit.settings.level
     shifted, label = posterior.shift_to_origin(), f"{format_percent(level)} interval"
     batches, means = compute_batch_means(shifted)
-    shown = cast(KnownErrorBatches, batches[:MAX_ROWS])
-    noise = StudentT(np.full(len(shown), np.inf))
+    visible = cast(KnownErrorBatches, batches[:MAX_ROWS])
+    noise = StudentT(np.full(len(visible), np.inf))
     estimates = LocationScale(
-        shown.statistics.mean - posterior.location, shown.standard_error, noise
+        visible.statistics.mean - posterior.location, visible.standard_error, noise
     )
-    own, shrunken, overall = (
+    observed, shrunken, overall = (
         intervals.compute_quantiles(part, level)
         for part in (estimates, means[:MAX_ROWS], shifted.mu)
     )
     axis = replace(titles.make_data_axis(fit), origin=posterior.location)
-    axis = intervals.fit_axis_to_intervals(axis, np.vstack([own, shrunken, overall]))
+    axis = intervals.fit_axis_to_intervals(axis, np.vstack([observed, shrunken, overall]))
 
     def build_row_marks(row: int, axis: Axis) -> list[PlotElement]:
-        if row == len(shown):
+        if row == len(visible):
             return intervals.build_interval_marks(overall[0], axis, 0)
-        ends = own[row, intervals.INTERVAL]
+        ends = observed[row, intervals.INTERVAL]
         return [
             *intervals.build_segment_marks(
                 "thin_interval", ends, axis, _MEAN_OFFSET, f"estimate alone, {label}"
             ),
-            make_mark("batch_mean", own[row, intervals.MEDIAN], _MEAN_OFFSET),
+            make_mark("batch_mean", observed[row, intervals.MEDIAN], _MEAN_OFFSET),
             *intervals.build_interval_marks(
                 shrunken[row], axis, -_MEAN_OFFSET, f"posterior, {label}"
             ),
         ]
 
-    cells = [rows.RowCell(axis, partial(build_row_marks, row)) for row in range(len(shown) + 1)]
+    cells = [rows.RowCell(axis, partial(build_row_marks, row)) for row in range(len(visible) + 1)]
     return rows.build_row_chart(
         f"The estimates and their shrunken intervals{describe_truncation(len(batches))}",
-        [*shown.label, "μ, overall mean"],
+        [*visible.label, "μ, overall mean"],
         [rows.ChartColumn(cells, axis.apply_user_range(fit.settings.figures.y_new_limits))],
         row_height=0.3,
     )

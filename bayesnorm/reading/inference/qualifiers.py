@@ -156,14 +156,16 @@ def find_flag_columns(
             indices = sorted({*indices, *unnamed})
         for index in indices:
             is_unambiguous = owners[index] == [value_index]
-            rivals = [other for other in indices if other != index and not is_unambiguous]
+            competing_columns = [
+                other for other in indices if other != index and not is_unambiguous
+            ]
             if not any(
                 (value_index, other) in tested
                 or (
                     owners[other] == [value_index]
                     and _is_repeated_heading(columns[index], columns[other])
                 )
-                for other in rivals
+                for other in competing_columns
             ):
                 flags.append(
                     FlagColumn(index, value_index, is_unambiguous, _holds_flags(columns[index]))
