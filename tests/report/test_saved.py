@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bayesnorm.analysis.saved_run import load_saved_run
+from bayesnorm.options.schema import Settings
 from tests.support import DEMO, DEMO_VALUES, NEWCOMB, ROOT, join_lines
 
 UNGROUPED, GROUPED = (ROOT / f"tests/fixtures/{name}-v1.json" for name in ("summary", "groups"))
@@ -138,3 +140,10 @@ def test_plot_reproduces_saved_figures(cli, options):
 def test_plot_requires_data_for_model_without_sufficient_statistics(cli):
     cli("sample", DEMO, "--model", "t")
     assert "Give 'bayesnorm plot' the data" in cli.run_expecting_error("plot")
+
+
+def test_version_1_with_known_errors_gives_its_stored_estimates():
+    path = Path(UNGROUPED).with_name("known-errors-v1.json")
+    stored, restored = json.loads(path.read_text()), load_saved_run(str(path), Settings())
+    for name in ("mu", "tau", "y_new"):
+        assert restored.get_marginal(name).eti == pytest.approx(stored[name]["eti"], rel=1e-5)

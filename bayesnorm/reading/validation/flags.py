@@ -14,6 +14,7 @@ from bayesnorm.reading.inference.profiles import MAX_FLAG_LABELS, ColumnProfile
 from bayesnorm.reading.inference.qualifiers import FlagColumn, find_target_by_name
 from bayesnorm.reading.parsing import grammar
 from bayesnorm.reading.parsing.labels import encode_trimmed_cells
+from bayesnorm.units import is_unit
 
 _FLAG_PATTERNS = {
     "left_censored": grammar.LEFT_CENSORED_FLAG,
@@ -67,7 +68,9 @@ def check_unknown_flags(batches: Sequence[ValueBatch], plan: ReadPlan) -> None:
         # The nearest column comes first, since the flags of two analytes may coincide.
         for index in sorted(roles.runs, key=lambda index: (abs(index - value_index), -index)):
             column = plan.columns[index]
-            if len(column.texts) > MAX_FLAG_LABELS or index == roles.batch:
+            # Two units are no flag, but single letters may be either.
+            has_units = all(map(is_unit, column.texts)) and any(text[1:] for text in column.texts)
+            if len(column.texts) > MAX_FLAG_LABELS or index == roles.batch or has_units:
                 continue
             is_suspect = has_tie or column.is_censoring_flag
             if is_suspect and find_target_by_name(plan.columns, column) in (None, value_index):
