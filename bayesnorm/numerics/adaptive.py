@@ -42,7 +42,8 @@ class Accuracy:
     max_growth
         A new outer panel is at most this many times as long as the range on its side.
     panel_soft_limit
-        Above this, `tolerance` is multiplied by (panel_count / panel_soft_limit)⁴.
+        Above this, `tolerance` is multiplied by (panel_count / panel_soft_limit)⁴, and the search
+        for modes ends, because it cannot distinguish them from rounding error.
     """
 
     tolerance: float
@@ -176,6 +177,7 @@ def _find_inaccurate_panels(
     is_split = exceeds_tolerance(error, panels.log_max, panels.log_mass)
     low, high = search_range
     is_searched = (low < high) & (panels.right > low) & (panels.left < high)
+    is_searched &= panel_count < accuracy.panel_soft_limit
     search_tolerance = _UNRESOLVED_ERROR + 1e-3 * np.maximum(log_total - panels.log_max, 0)
     is_split |= is_searched & (panels.log_error > search_tolerance)
     # If two accurate neighbours disagree at their common edge, the integrand changes abruptly

@@ -19,8 +19,8 @@ from bayesnorm.posterior.distributions import noise
 NO_LIMIT = 1e40
 # A term that is smaller by the factor exp(this) is lost in a sum of floats.
 _NEGLIGIBLE_DEPTH = 37.0
-# Beyond this score, the farther limit changes A by less than the rounding error of its solution.
-_MAX_TWO_SIDED_SCORE = 1e4
+# Beyond this score, the farther limit changes A by about 1/score, which is 10⁻⁶ of A.
+_MAX_TWO_SIDED_SCORE = 1e3
 # With more degrees of freedom, a second mode at a very different S is negligible.
 _MAX_BIMODAL_NU = 20
 # A fixed rule misses a corner of the boundary that is this many times narrower than the integrand,
@@ -122,7 +122,10 @@ class CoverageRegion(Region):
     margin
         The limit of A as B → ∞.
     min_distance
-        The B that equals A, when μ is midway between the limits.
+        The B that equals A, when μ is midway between the limits. For a very negative score it is
+        the B below which S is so large that it has no probability; otherwise the integrand's peak
+        would be too narrow, relative to t, to be resolved. Beyond `_MAX_TWO_SIDED_SCORE` it is
+        |`margin`|, so that A + B has no cancellation.
     """
 
     lower: Floats
@@ -136,7 +139,10 @@ class CoverageRegion(Region):
     def from_score(cls, lower: Floats, upper: Floats, score: Floats, df: float) -> "CoverageRegion":
         margin = noise.convert_from_normal_score(score, df)
         min_distance = -noise.invert_log_cdf(special.log_ndtr(-score) - np.log(2), df)
-        min_distance = np.where(score < _MAX_TWO_SIDED_SCORE, min_distance, margin)
+        cutoff = -noise.invert_log_cdf(special.log_ndtr(score) + _NEGLIGIBLE_DEPTH, df)
+        min_distance = np.where(
+            np.abs(score) < _MAX_TWO_SIDED_SCORE, np.fmax(min_distance, cutoff), np.abs(margin)
+        )
         return cls(lower, upper, np.full(len(score), df), score, margin, min_distance)
 
     @property
@@ -149,7 +155,7 @@ class CoverageRegion(Region):
         near = self._solve_near_distance(far, df)
         log_near_pdf, log_far_pdf = noise.log_pdf(near, df), noise.log_pdf(far, df)
         density_ratio = np.exp(np.clip(log_far_pdf - log_near_pdf, -_NEGLIGIBLE_DEPTH, 0))
-        length = near + far
+        length = (near + self.min_distance) + t
         slope = (1 - density_ratio) / length
         if (is_short := length < _MIN_INTERVAL_LENGTH).any():
             decay_rate = far * (1 + 1 / df) / (1 + far * far / df)  # −d log f(B)/dB
@@ -179,10 +185,7 @@ class CoverageRegion(Region):
             log_ratio > _NEGLIGIBLE_DEPTH, log_ratio, np.log1p(sign * np.exp(log_ratio))
         )
         near = sign * noise.invert_log_cdf(log_tail, df)
-        is_two_sided = (log_ratio > -_NEGLIGIBLE_DEPTH) & (
-            np.abs(self.score) < _MAX_TWO_SIDED_SCORE
-        )
-        return np.where(is_two_sided, near, self.margin)
+        return np.where(np.abs(self.score) < _MAX_TWO_SIDED_SCORE, near, self.margin)
 
     def estimate_parameter(self, kappa: Floats, nu: Floats) -> InitialEstimate:
         """Treat A as constant, and search the boundary where it is far from constant.
@@ -205,7 +208,9 @@ class CoverageRegion(Region):
             center[is_curved] = np.exp(solve_newton(_compute_mode_residual, initial, *parameters))
             width[is_curved] = _differentiate_objective(center[is_curved], *parameters)[1] ** -0.5
         # Few values are inside if S is large, or if μ is outside and S is small: two modes.
-        is_bimodal = (self.margin < -1) & (distance < 0) & (nu < _MAX_BIMODAL_NU)
+        is_bimodal = (
+            (self.margin + self.min_distance < -1) & (distance < 0) & (nu < _MAX_BIMODAL_NU)
+        )
         low, high = (np.where(is_bimodal, end, center) for end in (1, 2 - self.margin))
         # With normal noise, A reaches `margin` within t = 1/`min_distance` of the start.
         is_sharp = np.isinf(df) & (width * self.min_distance > _MAX_CORNER_RATIO)

@@ -179,7 +179,7 @@ class HierarchicalMixture(ConjugateMixture):
         """The marginal of τ = λσ.
 
         Given τ, only λ near τ/s contributes, which is a narrow range if N is large. So each τ has
-        separate nodes of x, whose initial estimate treats log τ and x as jointly normal.
+        separate nodes of x, centred there.
         """
 
         def compute_log_joint(rows: Ints, log_tau: Floats, x: Floats) -> Floats:
@@ -187,16 +187,17 @@ class HierarchicalMixture(ConjugateMixture):
             log_ratio = log_tau - x - np.log(component.scale)
             return component.log_weight + compute_log_sigma_kernel(log_ratio, self.nu[rows, None])
 
-        median, width = self.parameter.median, self.parameter.width
+        width = self.parameter.width
         log_sigma_sd = 1 / np.sqrt(2 * self.nu)
-        center = median + np.log(self.median_component.scale[:, 0])
-        estimate = InitialEstimate.from_center(center, np.hypot(width, log_sigma_sd))
+        log_median_scale = np.log(self.median_component.scale[:, 0])
+        estimate = InitialEstimate.from_center(
+            self.parameter.median + log_median_scale, np.hypot(width, log_sigma_sd)
+        )
+        conditional_sd = width * log_sigma_sd / estimate.width
 
         def estimate_x(rows: Ints, log_tau: Floats) -> InitialEstimate:
-            correlation = (width / estimate.width)[rows]
             return InitialEstimate.from_center(
-                median[rows] + correlation**2 * (log_tau - center[rows]),
-                correlation * log_sigma_sd[rows],
+                log_tau - log_median_scale[rows], conditional_sd[rows]
             )
 
         density = Density.from_log_function(

@@ -63,6 +63,9 @@ _LOG_TOLERANCE = 1e-12  # logs that differ by less are equal but for rounding
 _MIN_LOWER_TAIL_INDEX = 0.5
 # The most by which one censored value lowers d log L/d log σ: the maximum of z·f(z)/F(z).
 _SLOPE_LOSS_PER_LIMIT = 0.3
+# With normal noise, μ satisfies any number of limits on one side by moving about 5σ past them all.
+# That costs each measured value this z² at most, which bounds the effect of those limits on σ.
+_MAX_SLOPE_LOSS_PER_VALUE = 40
 # On the log scale, the ends of a wider interval are not smooth enough in the reading to compress.
 _MAX_COMPRESSIBLE_LOG_WIDTH = 0.05
 # Every term is evaluated at every grid point. These limits reflect each kind's cost.
@@ -129,6 +132,13 @@ class _Sample:
         for part in self.limits.values():
             counts += np.bincount(part.row, part.weight, len(counts))
         return counts
+
+    def compute_limit_gaps(self) -> Floats:
+        """Return each group's largest distance from `origin` to a censored value's interval."""
+        gaps = np.zeros(len(self.origin))
+        for part in self.limits.values():
+            np.maximum.at(gaps, part.row, -part.value)
+        return gaps
 
     def count_violated_limits(self, row: Ints, y: Floats) -> Floats:
         """Count the censored values of each `row` whose interval excludes `y`."""
@@ -284,7 +294,9 @@ def _create_grid(
     has_variation, sample_sd = sample.statistics.sd > 0, np.nan_to_num(sample.statistics.sd)
     prior_rate = is_weak / WEAK_PRIOR_SCALE
     prior_count, default_unit = count_prior_values(prior), replace_zeros(prior.scale)
-    slope_loss = _SLOPE_LOSS_PER_LIMIT * limit_count + (prior_rate * sample_sd) ** 2 + prior_count
+    max_loss = _MAX_SLOPE_LOSS_PER_VALUE if np.isinf(df) and len(sample.limits) == 1 else np.inf
+    slope_loss = np.minimum(_SLOPE_LOSS_PER_LIMIT * limit_count, max_loss * n)
+    slope_loss += (prior_rate * sample_sd) ** 2 + prior_count
     half_width = _compute_half_widths(
         sample.origin.high[values.row] + values.value, model.rounded, log
     )[0]
@@ -300,11 +312,12 @@ def _create_grid(
             )
             sd = np.sqrt(segments.sum(weight * deviation**2) / (n + slope_loss))
             spread = np.fmax(sd - segments.max(np.where(is_smooth, half_width, 0)), 0)
-        # d log L/d log σ is at least (n − 1)·spread²/σ² − n − slope_loss.
+        # d log L/d log σ is at least min_squares/σ² − n − slope_loss. Exact values and a limit
+        # that excludes their mean contribute gap²/2 at any μ.
+        gap = 0 if model.rounded else sample.compute_limit_gaps()
+        min_squares = np.maximum((n - 1) * spread**2, gap**2 / 2)
         value_radius = spread
-        limit_radius = (
-            2 * spread * np.sqrt((n - 1) / (n + slope_loss + 10 * np.sqrt(n + slope_loss)))
-        )
+        limit_radius = 2 * np.sqrt(min_squares / (n + slope_loss + 10 * np.sqrt(n + slope_loss)))
         mode_range = np.zeros((2, len(n)))
     else:
         min_distance = segments.min(np.where(values.value == 0, np.inf, np.abs(values.value)))

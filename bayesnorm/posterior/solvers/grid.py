@@ -33,6 +33,7 @@ _ESTIMATE_ACCURACY = Accuracy(tolerance=1e-2, depth=10)
 _MAX_ESTIMATE_ITERATIONS = 12
 _LOG_WIDTH_TOLERANCE = 0.7  # an initial estimate within a factor of 2 is good enough
 _MIN_NODE_WEIGHT = 1e-13
+# For normal noise. A heavy-tailed density is analytic in a strip of log σ up to twice as wide.
 _LOG_SIGMA_PER_PANEL = 3
 _HEAVY_TAIL_INDEX = 10  # with a larger index, σ is negligibly often 100 times below its median
 # The table of σ grows slowly, because the integrals far below its range are the most expensive.
@@ -168,19 +169,21 @@ class Grid(Solver):
     @cached_property
     def y_new(self) -> Tabulated:
         """p(ỹ) is the posterior mean of p(ỹ | μ, σ), and Var ỹ = Var μ + E σ²·df/(df − 2)."""
+        panel_length = _LOG_SIGMA_PER_PANEL * (1 + self.df**-0.5)
         row, log_sigma, weights = self.scale.density.make_quadrature_rule(
-            lambda _, log_sigma: log_sigma / _LOG_SIGMA_PER_PANEL, _MIN_NODE_WEIGHT
+            lambda _, log_sigma: log_sigma / panel_length, _MIN_NODE_WEIGHT
         )
 
-        def compute_kernel(y: Floats, mu: Floats, inverse_sigma: Floats) -> Floats:
-            return compute_t_kernel(y, self.df, mu, inverse_sigma)
+        df = np.full((len(self.unit), 1), self.df)
 
         def make_log_pdf(groups: Ints) -> LogFunction:
             is_selected = np.isin(row, groups)
             terms = self._make_predictive_terms(
                 row[is_selected], log_sigma[is_selected], weights[is_selected]
             )
-            return lambda rows, y: np.log(terms.sum_kernel(compute_kernel, groups[rows], y))
+            return lambda rows, y: np.log(
+                terms.sum_kernel(compute_t_kernel, groups[rows], y, df[rows])
+            )
 
         mu, typical = self._estimates
         width = np.hypot(mu.width, np.exp(typical.center)) * choose_panel_width(
