@@ -21,7 +21,10 @@ _MAX_EXACT_INTEGER = 2**53
 def read_array(source: Any, options: ReadOptions) -> Dataset | None:
     """Return what `read_dataset` would; None for any data or option that needs more work."""
     if not isinstance(source, NamedData) or options != ReadOptions(
-        is_gate=options.is_gate, sketch=options.sketch
+        is_gate=options.is_gate,
+        sketch=options.sketch,
+        may_be_paired=options.may_be_paired,
+        may_batch_files=options.may_batch_files,
     ):
         return None
     values = _copy_numbers(source.data)

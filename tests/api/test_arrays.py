@@ -43,3 +43,9 @@ def test_pickle_holds_the_sketch_and_not_the_values():
     fit = bayesnorm.fit(GENERATOR.normal(0, 1, 500_000))
     stored = pickle.dumps(fit)
     assert len(stored) < 500_000 and pickle.loads(stored).figure().axes
+
+
+@pytest.mark.parametrize("options", [{}, {"require": "mu > 0"}, {"model": "ar1"}])
+def test_array_skips_the_reader(monkeypatch, options):
+    monkeypatch.delattr("bayesnorm.reading.pipeline.read_dataset")
+    assert bayesnorm.fit([1.5, 2.5, 4, 3], **options).n == 4

@@ -50,10 +50,11 @@ class LocationScale(ColumnarRecord):
 
     def locate_estimates(self, level: float, link: Link) -> Floats:
         """Return the median, the mode, the ETI's ends and the HDI's ends of link(X)."""
-        median = self.standard.invert_tail(np.array(0.5), np.array(1))
         if isinstance(self.standard, SymmetricDistribution):
             eti = SIDES * self.standard.compute_half_width(level)
+            median: Floats = np.zeros(len(self))
         else:
+            median = self.standard.invert_tail(np.array(0.5), np.array(1))
             eti = self.standard.invert_tail(np.array((1 - level) / 2), SIDES)
         if link is Link.IDENTITY and isinstance(self.standard, SymmetricDistribution):
             z = np.stack([median, median, *eti, *eti])

@@ -30,7 +30,7 @@ from bayesnorm.reading.table import (
 
 _COPY_SIZE = 1 << 20
 # Up to five such row groups are in memory. The first and the last have more columns, and never are.
-_MAX_PREFETCHED_CELL_COUNT = 1 << 21
+_MAX_PREFETCHED_CELL_COUNT = 1 << 20
 # Each open column has a read buffer, so a wide file is sampled a few columns at a time.
 _SAMPLE_COLUMN_COUNT = 64
 
