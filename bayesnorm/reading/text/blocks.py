@@ -55,7 +55,15 @@ class LineBlock:
     def _locate_line(self, line: int) -> tuple[int, int]:
         """Return the number of lines and of bytes before `line`."""
         count = min(max(line - self.first_line, 0), self.line_count)
-        offset = int(find_byte(self.data, "\n")[count - 1]) + 1 if count else 0
+        # Nearly all cuts are a few lines from one end, so the other lines are not scanned.
+        if 2 * count <= self.line_count:
+            offset = 0
+            for _ in range(count):
+                offset = self.data.index(b"\n", offset) + 1
+        else:
+            offset = len(self.data)
+            for _ in range(self.line_count - count):
+                offset = self.data.rindex(b"\n", 0, offset - 1) + 1
         return count, offset
 
     def append_block(self, later: "LineBlock") -> "LineBlock":
