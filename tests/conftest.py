@@ -12,7 +12,6 @@ from bayesnorm.cli.main import run
 settings.register_profile(
     "seeded",
     derandomize=True,
-    max_examples=50,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
