@@ -74,11 +74,3 @@ def test_a_column_named_dl_is_not_in_decilitres(cli, unit):
     text = f"As ({unit}),DL\n3.2,1\nND,1\n2.1,1\n4.8,0.5\n"
     result = cli.run_json("summary", "--column", "1", "--detection-limit", "DL", stdin=text)
     assert (result["data"]["n"], result["data"]["censored"]) == (4, 1)
-
-
-def test_a_well_without_detects_has_an_undecided_row():
-    wells = {"well": list("aaabbb"), "y": ["<1", "<1", "<1", "1.1", "1.3", "1.2"]}
-    fit = bayesnorm.fit(wells, column="y", by="well", require="mu < 5")
-    table = fit.to_pandas()
-    assert table[["group", "verdict(mu < 5)"]].values.tolist() == [["b", "met"], ["a", "undecided"]]
-    assert len(fit.to_csv().splitlines()) == 3

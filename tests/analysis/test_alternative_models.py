@@ -93,6 +93,18 @@ def test_a_prior_mean_that_is_not_positive_is_dropped_for_the_lognormal():
     assert_decided_by(bayesnorm.fit(SKEWED, log=True).y_new, "y_new", SKEWED, **prior)
 
 
+def test_a_prior_on_sigma_alone_is_carried_over_at_the_mean_of_the_data():
+    sigma0 = np.sqrt(np.log(1 + 0.2**2 / SKEWED.mean() ** 2))
+    alternative = bayesnorm.fit(SKEWED, log=True, nu0=5, sigma0=sigma0).y_new
+    assert_decided_by(alternative, "y_new", SKEWED, nu0=5, sigma0=0.2)
+
+
+def test_known_standard_errors_have_no_alternative():
+    table = {"y": SKEWED, "s": np.full(60, 0.01)}
+    fit = bayesnorm.fit(table, column="y", se="s", require="y_new < 9")
+    assert fit.passed and not fit.describe_alternatives()
+
+
 def test_the_lognormal_decides_under_batches():
     table = {"y": SKEWED, "lot": LOTS}
     alternative = bayesnorm.fit(table, batch="lot", log=True).y_new

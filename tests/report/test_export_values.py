@@ -526,3 +526,18 @@ def test_ar1_estimates_are_exported_even_if_their_mean_does_not_exist():
     [record] = bayesnorm.compare([19, 21], DRIFTING).to_dict()["comparisons"]
     difference = record["if_autocorrelated"]["difference"]
     assert difference["mean"] is None and difference["eti"][0] < 0 < difference["eti"][1]
+
+
+def test_a_group_without_a_posterior_has_a_row_if_it_has_a_verdict():
+    wells = {"well": list("aaabbb"), "y": ["<1", "<1", "<1", "1.1", "1.3", "1.2"]}
+    fit = bayesnorm.fit(wells, column="y", by="well", require="mu < 5")
+    rows = csv.DictReader(io.StringIO(fit.to_csv()))
+    verdicts = [(row["group"], row["verdict(mu < 5)"]) for row in rows]
+    assert verdicts == [("b", "met"), ("a", "undecided")]
+    assert list(bayesnorm.fit(wells, column="y", by="well").to_pandas()["group"]) == ["b"]
+    assert "group" not in fit["b"].to_pandas()
+
+
+def test_json_has_each_known_standard_error():
+    fit = bayesnorm.fit({"y": [1.5, 4, 2.5], "s": [1, 2, 0.5]}, column="y", se="s")
+    assert [batch["se"] for batch in fit.to_dict()["batches"]] == [1, 2, 0.5]
