@@ -4,7 +4,9 @@ A departure must be both statistically significant and large enough to affect th
 the tests flag about 2% of truly normal data sets.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -57,27 +59,31 @@ def has_outlier(statistics: SampleStatistics, sd_factor: Floats | float = 1) -> 
     )
     z = distance / statistics.sd
     is_large = (z**2 > _MIN_OUTLIER_VARIANCE_PROPORTION * statistics.n) | (z > _EXTREME_OUTLIER_Z)
-    return (p_value < OUTLIER_LEVEL) & is_large & (statistics.sd > 0)
+    return np.asarray((p_value < OUTLIER_LEVEL) & is_large & (statistics.sd > 0))
 
 
 def is_skewed(statistics: SampleStatistics) -> Mask:
     """Test each group's skewness."""
     skewness = statistics.skewness
     is_large = (np.abs(skewness) > _MIN_SKEWNESS) & (statistics.n >= _MIN_SKEWNESS_COUNT)
-    return _test_shape(statistics, is_large, compute_skewness_score(skewness, statistics.n))
+    return _test_shape(statistics, is_large, partial(compute_skewness_score, skewness))
 
 
 def has_non_normal_tails(statistics: SampleStatistics) -> Mask:
     """Test each group's excess kurtosis."""
     kurtosis = statistics.kurtosis
     is_large = (np.abs(kurtosis) > _MIN_KURTOSIS) & (statistics.n >= _MIN_KURTOSIS_COUNT)
-    return _test_shape(statistics, is_large, compute_kurtosis_score(kurtosis, statistics.n))
+    return _test_shape(statistics, is_large, partial(compute_kurtosis_score, kurtosis))
 
 
-def _test_shape(statistics: SampleStatistics, is_large: Mask, score: Floats) -> Mask:
-    """Return where a statistic that `is_large` is significant, given its normal `score`."""
+def _test_shape(
+    statistics: SampleStatistics, is_large: Mask, compute_score: Callable[[Floats], Floats]
+) -> Mask:
+    """Return where a statistic that `is_large` is significant, given its score for a size n."""
+    if not is_large.any():
+        return is_large
     is_resolved = statistics.sd > _MIN_SD_IN_STEPS * statistics.shape_statistics.min_step
-    return is_large & is_resolved & (np.abs(score) > _CRITICAL_SCORE)
+    return is_large & is_resolved & (np.abs(compute_score(statistics.n)) > _CRITICAL_SCORE)
 
 
 def is_lognormal(statistics: SampleStatistics, logs: SampleStatistics) -> Mask:
