@@ -38,8 +38,7 @@ def find_excess_counts(counts: Floats, n: Floats, quantities: Mapping[str, Distr
 
 def find_unstable_groups(data: Dataset, quantities: Mapping[str, Distribution]) -> Ints:
     """Return the rows whose batch means differ significantly, and by much of σ."""
-    if data.batches is None:
-        return np.zeros(0, dtype=int)
+    assert data.batches is not None
     is_significant = compute_anova_p_values(data.batches) < _SIGNIFICANCE_LEVEL
     if not len(rows := np.unique(data.batches.group)[is_significant]):
         return rows

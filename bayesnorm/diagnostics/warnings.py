@@ -319,7 +319,7 @@ def _check_out_of_spec_count(fit: Fit) -> Messages:
 
 
 def _check_stability(fit: Fit) -> Messages:
-    if fit.spec is None:
+    if fit.spec is None or fit.fitted.data.batches is None:
         return
     message = (
         "the batches differ by more than the variation within them explains, so the process is "
