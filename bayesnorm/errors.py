@@ -45,6 +45,11 @@ class LineError(Refusal):
         self.problem = problem
 
 
+def format_source_name(name: str) -> str:
+    """Format a source's name for a message."""
+    return "standard input" if name == "-" else name
+
+
 def format_flag(name: str) -> str:
     """Return the command-line flag of the option `name`."""
     return "--" + name.replace("_", "-")

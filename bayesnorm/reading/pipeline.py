@@ -9,14 +9,9 @@ import numpy as np
 
 from bayesnorm.data.dataset import Dataset, Groups, PairedData
 from bayesnorm.data.unit_agreement import require_common_unit
-from bayesnorm.errors import BadUsage, LineError, Refusal, format_option
+from bayesnorm.errors import BadUsage, LineError, Refusal, format_option, format_source_name
 from bayesnorm.numerics.arrays import Ints
-from bayesnorm.reading.aggregation.groups import (
-    SourceResult,
-    build_dataset,
-    format_source_name,
-    generate_notes,
-)
+from bayesnorm.reading.aggregation.groups import SourceResult, build_dataset, generate_notes
 from bayesnorm.reading.aggregation.pairs import build_paired_data
 from bayesnorm.reading.aggregation.series import SeriesSpool
 from bayesnorm.reading.formats.dispatch import open_table

@@ -17,14 +17,11 @@ from bayesnorm.errors import (
     Refusal,
     format_names,
     format_option,
+    format_source_name,
     quote_text,
 )
 from bayesnorm.parallel import map_in_threads
-from bayesnorm.reading.aggregation.groups import (
-    SourceResult,
-    finalize_aggregate,
-    format_source_name,
-)
+from bayesnorm.reading.aggregation.groups import SourceResult, finalize_aggregate
 from bayesnorm.reading.aggregation.label_runs import attach_labels
 from bayesnorm.reading.aggregation.moments import (
     Aggregate,

@@ -16,6 +16,7 @@ from bayesnorm.errors import (
     format_count,
     format_names,
     format_option,
+    format_source_name,
     join_names,
     quote_text,
     select_wording,
@@ -72,9 +73,7 @@ def format_group_count(fitted: FittedGroups) -> str:
 
 
 def _format_source(name: str | None) -> str:
-    if name is None:
-        return "options"
-    return "standard input" if name == "-" else name
+    return "options" if name is None else format_source_name(name)
 
 
 def _list_distinct(texts: Iterable[str | None]) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from bayesnorm.data.dataset import Batches, Dataset, ExcludedRange, Groups, Provenance
 from bayesnorm.data.sketch import Sketch
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.errors import LineError, Refusal, format_names, format_option
+from bayesnorm.errors import LineError, Refusal, format_names, format_option, format_source_name
 from bayesnorm.numerics.arrays import make_texts
 from bayesnorm.reading import arrow
 from bayesnorm.reading.aggregation.correlation import refuse_correlated_columns
@@ -55,11 +55,6 @@ class SourceResult:
     excluded_ranges: Sequence[ExcludedRange]
     has_converted_values: bool
     load_sketch: Callable[[], Sketch | None] | None = None  # in place of `aggregate.sketch`
-
-
-def format_source_name(name: str) -> str:
-    """Format a source's name for a message."""
-    return "standard input" if name == "-" else name
 
 
 def finalize_aggregate(aggregate: Aggregate, plan: ReadPlan) -> tuple[Aggregate, Batches | None]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from bayesnorm.data.dataset import CandidateBatches, Dataset, PairedData
 from bayesnorm.data.statistics import SampleStatistics
-from bayesnorm.errors import NoDataError
+from bayesnorm.errors import NoDataError, format_source_name
 from bayesnorm.numerics.arrays import Floats, Ints, array_dataclass, make_texts
 from bayesnorm.numerics.double_float import DoubleFloat
-from bayesnorm.reading.aggregation.groups import SourceResult, format_source_name
+from bayesnorm.reading.aggregation.groups import SourceResult
 from bayesnorm.reading.aggregation.label_runs import (
     concatenate_label_runs,
     summarize_difference_runs,
